@@ -1,0 +1,44 @@
+"""A coloured triangle mesh, and its PLY file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from surfel.errors import SurfelError
+from surfel.mesh.ply import CHANNELS, read_faces, write_mesh
+from surfel.ply import read_columns, read_vertices
+
+GREY = 128
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    vertices: np.ndarray  # (V, 3) float64, so that a scene far from the origin keeps its detail
+    faces: np.ndarray  # (F, 3) integer, anticlockwise from outside
+    colors: np.ndarray  # (V, 3) uint8
+
+    def save(self, path: Path) -> None:
+        write_mesh(path, self.vertices, self.faces, self.colors)
+
+    @classmethod
+    def load(cls, path: Path) -> "Mesh":
+        """Reads a binary or text PLY of triangles. One without 8-bit colours comes back grey."""
+        table = read_vertices(path)
+        vertices = read_columns(path, table, ["x", "y", "z"]).astype(np.float64)
+        faces = read_faces(path, table)
+        if not np.isfinite(vertices).all():
+            raise SurfelError(f"{path} has vertices that are not finite.")
+        if faces.min() < 0 or faces.max() >= len(vertices):
+            raise SurfelError(f"{path} has faces that point outside its {len(vertices)} vertices.")
+        colored = all((name, "|u1") in table.dtype.descr for name in CHANNELS)
+        colors = read_columns(path, table, CHANNELS) if colored else np.full(vertices.shape, GREY, np.uint8)
+        return cls(vertices, faces.astype(np.int32), colors)
+
+    def with_faces(self, keep: np.ndarray) -> "Mesh":
+        """The faces where `keep`, (F,) bool, is true, and the vertices that they use, both in their present order."""
+        faces = self.faces[keep]
+        used = np.zeros(len(self.vertices), bool)
+        used[faces] = True
+        new_index = np.cumsum(used, dtype=np.int32) - 1
+        return Mesh(self.vertices[used], new_index[faces], self.colors[used])
