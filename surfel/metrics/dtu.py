@@ -1,0 +1,73 @@
+"""DTU's protocol as the 2DGS paper applies it: cull by the masks, sample, thin, and measure both ways."""
+
+import numpy as np
+
+from surfel.errors import SurfelError
+from surfel.mesh.mesh import Mesh
+from surfel.metrics.culling import inside_silhouettes
+from surfel.metrics.distance import nearest_distances
+from surfel.metrics.dtu_truth import TruthFiles
+from surfel.metrics.sampling import sample_triangles, thin
+
+__all__ = ["TruthFiles", "score"]
+
+SPACING_MM = 0.2
+DISCARD_MM = 20.0
+_UNITS_HINT = "Is it in the coordinates of the scene's cameras?"
+
+
+def score(mesh: Mesh, truth: TruthFiles, f1_distance: float, seed: int = 0) -> dict[str, float]:
+    """`mesh` is in the scene's coordinates. Distances, `f1_distance` too, are in millimetres; the rest are shares."""
+    if not 0 < f1_distance <= DISCARD_MM:
+        raise SurfelError(f"The F1 distance must be above 0 and at most {DISCARD_MM:g} mm, not {f1_distance:g}.")
+    truth.check()
+    reference, region, plane = truth.read_points(), truth.read_region(), truth.read_plane()
+    above_table = reference[np.einsum("nj,j->n", reference, plane[:3]) + plane[3] > 0]
+    if not len(above_table):
+        raise SurfelError(f"No point of {truth.points} lies above the plane in {truth.plane}.")
+
+    samples = _even_samples(mesh, truth, seed)
+    samples = samples[region.near(samples)]
+    observed = region.contains(samples)
+    if not observed.any():
+        raise SurfelError(f"No part of the mesh is in the region observed in {truth.obs_mask}. {_UNITS_HINT}")
+
+    to_truth = nearest_distances(samples[observed], reference, DISCARD_MM)
+    to_mesh = nearest_distances(above_table, samples, DISCARD_MM)
+    if np.isinf(to_truth).all() or np.isinf(to_mesh).all():
+        raise SurfelError(
+            f"The mesh is nowhere within {DISCARD_MM:g} mm of the object in {truth.points}. {_UNITS_HINT}"
+        )
+
+    accuracy, accuracy_discarded, precision = _summarise(to_truth, f1_distance)
+    completion, completion_discarded, recall = _summarise(to_mesh, f1_distance)
+    return {
+        "chamfer": (accuracy + completion) / 2,
+        "accuracy": accuracy,
+        "completion": completion,
+        "f1": 2 * precision * recall / (precision + recall) if precision + recall else 0.0,
+        "precision": precision,
+        "recall": recall,
+        "accuracy_discarded": accuracy_discarded,
+        "completion_discarded": completion_discarded,
+    }
+
+
+def _even_samples(mesh: Mesh, truth: TruthFiles, seed: int) -> np.ndarray:
+    """(N, 3), in millimetres, on what the masks leave of the mesh."""
+    inside = inside_silhouettes(mesh.vertices, truth.read_silhouettes())
+    faces = mesh.faces[inside[mesh.faces].all(axis=1)]
+    if not len(faces):
+        raise SurfelError(f"No face of the mesh lies inside the masks in {truth.masks}. {_UNITS_HINT}")
+    scale = truth.read_scale()
+    # A vertex that passes is a sample even if it has lost all its faces.
+    vertices = mesh.vertices[inside].astype(np.float64) * scale[0, 0] + scale[:3, 3]
+    samples = sample_triangles(vertices, (np.cumsum(inside) - 1)[faces], SPACING_MM)
+    turn = np.random.default_rng(seed).permutation(len(samples)).astype(np.int32)
+    return samples[thin(samples, SPACING_MM, turn)]
+
+
+def _summarise(distances: np.ndarray, f1_distance: float) -> tuple[float, float, float]:
+    """The mean without the discarded distances, their share, and the share of all that are under `f1_distance`."""
+    discarded = np.isinf(distances)
+    return float(distances[~discarded].mean()), float(discarded.mean()), float((distances < f1_distance).mean())
