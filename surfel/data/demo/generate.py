@@ -1,0 +1,41 @@
+"""Writes one built-in scene in DTU's layout."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from surfel.data.colmap import ColmapCamera, ColmapImage, write_text_model
+from surfel.data.demo import objects
+from surfel.data.demo.rig import surround
+from surfel.data.demo.solid import Solid
+from surfel.data.demo.sparse import sparse_points
+from surfel.data.demo.studio import Studio
+from surfel.data.demo.truth import write_projections, write_truth
+
+WIDTH, HEIGHT = 320, 240
+MASK_WIDTH = 1600  # fixed by DTU's protocol
+THREADS = 2
+
+
+def generate(folder: Path, name: str, views: int = 36, truth_spacing_mm: float = 0.5) -> None:
+    solid = Solid(getattr(objects, name)())
+    studio = Studio(solid)
+    rig = surround(solid.mesh.vertices, views, WIDTH, HEIGHT)
+    mask_rig = rig.resized(MASK_WIDTH)
+    images = [ColmapImage(f"{view:04}.png", 1, pose) for view, pose in enumerate(rig.world_to_cameras)]
+    for subfolder in ("images", "mask", "truth"):
+        (folder / subfolder).mkdir(parents=True)
+
+    def write_view(view: int) -> None:
+        photo = studio.photograph(rig, view)
+        photo.save(folder / "images" / images[view].name)
+        studio.silhouette(mask_rig, view, photo).save(folder / "mask" / f"{view:03}.png", compress_level=1)
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        truth = pool.submit(write_truth, folder / "truth", solid, rig, truth_spacing_mm)
+        list(pool.map(write_view, range(views)))
+        truth.result()
+    write_projections(folder / "cameras.npz", mask_rig)
+    camera = ColmapCamera(1, "PINHOLE", WIDTH, HEIGHT, (rig.focal, rig.focal, WIDTH / 2, HEIGHT / 2))
+    write_text_model(folder / "sparse/0", camera, images, *sparse_points(studio, rig, np.random.default_rng(0)))
