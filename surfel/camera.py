@@ -56,6 +56,12 @@ class Camera:
         """(3,), in world coordinates."""
         return -self.world_to_camera[:3, :3].T @ self.world_to_camera[:3, 3]
 
+    @cached_property
+    def flat(self) -> list[float]:
+        """What the kernels read: the rotation by rows, the translation, the centre and the pinhole."""
+        rotation, translation = self.world_to_camera[:3, :3], self.world_to_camera[:3, 3]
+        return [*rotation.flatten().tolist(), *translation.tolist(), *self.centre.tolist(), *self.pinhole]
+
     def resized(self, width: int, height: int) -> "Camera":
         """The same view on another pixel grid."""
         scale = self.intrinsics.new_tensor([[width / self.width], [height / self.height], [1]])

@@ -1,0 +1,66 @@
+// The forward pass over each tile.
+#include "cpu/hit_log.h"
+#include "cpu/tile.h"
+
+namespace surfel {
+namespace {
+
+// Splats whose blocks are found together. Finding them ahead lets the blending loop's branches resolve early.
+constexpr int kGroup = 32;
+
+BlockSet open_blocks(const Ray<Pack>* rays) {
+  BlockSet open = 0;
+  for (int pack = 0; pack < kTilePacks; ++pack) open |= BlockSet(bits(rays[pack].open()) != 0) << (pack / kBlockPacks);
+  return open;
+}
+
+template <Channels channels>
+__attribute__((flatten)) void blend_tile(const RenderOptions& options, const Tile& tile, const MapArrays& maps) {
+  Ray<Pack> rays[kTilePacks];
+  for (int pack = 0; pack < kTilePacks; ++pack) {
+    const Mask inside = tile.x(pack) < float(options.camera.width) && tile.y(pack) < float(options.camera.height);
+    rays[pack].transmittance = select(inside, Pack(1.f), Pack(-1.f));
+  }
+  HitLog* logs = channels == Channels::kL1 ? HitLog::of_thread() : nullptr;
+
+  int begin = 0;
+  for (BlockSet open; begin < tile.length && (open = open_blocks(rays)); begin += kGroup) {
+    const int end = std::min(begin + kGroup, tile.length);
+    for (int position = begin; position < end; ++position)
+      tile.counted_blocks[position] = tile.reached_blocks(tile.projected(position)) & open;
+    for (int position = begin; position < end; ++position) {
+      tile.prefetch(std::min(position + kGroup, tile.length - 1));
+      const Splat<float>& splat = tile.projected(position).splat;
+      BlockSet counted = 0;
+      for_each_hit(tile, splat, tile.counted_blocks[position], [&](int block, int pack, Hit<Pack>& hit) {
+        const Pack weight = rays[pack].template blend<channels>(splat, hit, position + 1);
+        counted |= BlockSet(bits(hit.valid) != 0) << block;
+        if constexpr (channels == Channels::kL1) logs[pack].push(weight, hit.depth);
+      });
+      tile.counted_blocks[position] = counted;
+    }
+  }
+  for (int position = begin; position < tile.length; ++position) tile.counted_blocks[position] = 0;
+
+  Pixel<Pack> pixels[kTilePacks];
+  for (int pack = 0; pack < kTilePacks; ++pack) {
+    pixels[pack] = rays[pack].pixel(options.background_color(), options.ndc_scale);
+    if constexpr (channels == Channels::kL1) pixels[pack].distortion = logs[pack].distortion();
+    tile.ray_ends[pack] = rays[pack].end();
+  }
+  tile.exchange(maps, pixels, [](float& in_map, float in_tile) { in_map = in_tile; });
+}
+
+}  // namespace
+
+void blend_tiles(const RenderOptions& options, const Frame& frame, const MapArrays& maps) {
+  with_channels(options.channels, [&](auto channels) {
+    parallel_for(frame.tile_count, [&](int turn) {
+      const Tile tile(frame, options.camera, frame.tile_order[turn]);
+      sort_by_depth(tile.entries, tile.length);
+      blend_tile<decltype(channels)::value>(options, tile, maps);
+    });
+  });
+}
+
+}  // namespace surfel

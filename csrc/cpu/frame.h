@@ -1,0 +1,57 @@
+// How the CPU renders: project every surfel, list each tile's splats, then give each tile to one thread.
+//
+// A thread sorts its tile's list by depth and takes the splats in order, with the tile's rays held in L1 cache. Lanes
+// are the pixels of a small block, and a splat visits only the blocks that its footprint meets. The forward pass notes
+// the blocks in which each splat counted, so the backward pass tests nothing. It writes each (tile, splat) gradient to
+// a slot of its own, and a surfel's slots are summed in a fixed order.
+#pragma once
+
+#include "cpu/parallel.h"
+#include "kernels.h"
+
+namespace surfel {
+
+constexpr int kTileWidth = 32, kTileHeight = 16;
+constexpr int kBlockWidth = 4, kBlockHeight = kLanes == 16 ? 4 : 2;
+constexpr int kBlocksAcross = kTileWidth / kBlockWidth;
+constexpr int kTileBlocks = kBlocksAcross * (kTileHeight / kBlockHeight);
+constexpr int kBlockPacks = kBlockWidth * kBlockHeight / kLanes;
+constexpr int kTilePacks = kTileBlocks * kBlockPacks;
+
+using BlockSet = uint64_t;
+static_assert(kTileBlocks <= 64);
+
+// One splat in one tile's list.
+struct Entry {
+  uint32_t surfel;
+  uint32_t depth_bits;  // a positive float's bits sort as it does
+};
+
+struct Frame {
+  int tiles_across, tile_count;
+  Projected<float>* projected;  // per surfel; set only where its tile range is not empty
+  TileRange* ranges;            // per surfel
+  uint32_t* depth_bits;         // per surfel
+  uint32_t* first_slots;        // per surfel, and the total
+  uint32_t* tile_starts;        // per tile, and the total
+  int* tile_order;              // longest list first, so that threads finish together
+  Entry* entries;
+  BlockSet* counted_blocks;  // per entry
+  RayEnd<Pack>* ray_ends;    // kTilePacks per tile
+};
+
+struct Slots {
+  SplatGradient<float>* gradients;
+  uint8_t* written;
+};
+
+void project_surfels(const SurfelArrays&, const RenderOptions&, const Frame&, int32_t* radii);
+void bin_splats(const Runtime&, int surfel_count, Frame&);
+void sort_by_depth(Entry* entries, int count);
+void blend_tiles(const RenderOptions&, const Frame&, const MapArrays& maps);
+void unblend_tiles(const RenderOptions&, const Frame&, const float* distortion, const MapArrays& gradients,
+                   const Slots&);
+void project_surfels_backward(const SurfelArrays&, const RenderOptions&, const Frame&, const Slots&,
+                              const SurfelArrays& gradients, float* screen_gradients);
+
+}  // namespace surfel

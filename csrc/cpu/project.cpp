@@ -1,0 +1,162 @@
+// The per-surfel stages. Lanes are surfels, so rows of memory are transposed on the way in and out.
+#include "cpu/frame.h"
+
+namespace surfel {
+namespace {
+
+constexpr int kChunk = 1024;
+constexpr int kSumFloats = kFieldCount<SplatGradient>;
+
+// Reads the first `width` floats, rounded up to whole packs, of each lane's row.
+template <class RowOf>
+SURFEL_INLINE void load_rows(int width, RowOf row_of, Pack* columns) {
+  for (int column = 0; column < width; column += kLanes) {
+    Pack block[kLanes];
+    SURFEL_UNROLL
+    for (int row = 0; row < kLanes; ++row) block[row] = load(row_of(row) + column);
+    transpose(block);
+    SURFEL_UNROLL
+    for (int index = 0; index < kLanes; ++index) columns[column + index] = block[index];
+  }
+}
+
+template <class RowOf>
+SURFEL_INLINE void store_rows(int width, RowOf row_of, const Pack* columns) {
+  for (int column = 0; column < width; column += kLanes) {
+    Pack block[kLanes];
+    SURFEL_UNROLL
+    for (int index = 0; index < kLanes; ++index) block[index] = columns[column + index];
+    transpose(block);
+    SURFEL_UNROLL
+    for (int row = 0; row < kLanes; ++row) store(row_of(row) + column, block[row]);
+  }
+}
+
+// The surfels that share a pack. Spare lanes repeat the last one, and so store the same values to the same place.
+struct Batch {
+  size_t surfels[kLanes];
+
+  Surfel<Pack> load_small(const SurfelArrays& arrays) const {
+    Surfel<Pack> surfel;
+    arrays.for_each_small([&](const float* array, int width, int first) {
+      for (int field = 0; field < width; ++field)
+        fields(surfel)[first + field] = make_pack([&](int row) { return array[surfels[row] * width + field]; });
+    });
+    return surfel;
+  }
+
+  void store_columns(float* array, int width, const Pack* columns) const {
+    for (int row = 0; row < kLanes; ++row)
+      for (int field = 0; field < width; ++field) array[surfels[row] * width + field] = lane(columns[field], row);
+  }
+
+  auto sh_rows(float* sh) const {
+    return [this, sh](int row) { return sh + surfels[row] * kShFloats; };
+  }
+};
+
+__attribute__((flatten)) void project_batch(const Batch& batch, const SurfelArrays& surfels,
+                                            const RenderOptions& options, const Frame& frame, int32_t* radii) {
+  const Surfel<Pack> surfel = batch.load_small(surfels);
+  const Disk<Pack> disk(surfel, options.camera);
+  Projected<Pack> projected;
+  project(disk, options.camera, projected.splat);
+  projected.footprint = find_footprint(disk, projected.splat, options.camera);
+  for (int row = 0; row < kLanes; ++row) radii[batch.surfels[row]] = int32_t(lane(projected.footprint.radius, row));
+  if (!bits(projected.footprint.right > 0.f)) {
+    for (size_t index : batch.surfels) frame.ranges[index] = {};
+    return;
+  }
+
+  Pack sh[kShFloats];
+  load_rows(3 * sh_coefficients(options.sh_degree), batch.sh_rows(surfels.sh), sh);
+  projected.splat.color = sh_color(options.sh_degree, sh, view_offset(surfel, options.camera));
+  static_assert(kFieldCount<Projected> % kLanes == 0);
+  store_rows(kFieldCount<Projected>, [&](int row) { return fields(frame.projected[batch.surfels[row]]); },
+             fields(projected));
+  for (size_t index : batch.surfels) {
+    frame.ranges[index] = tile_range(frame.projected[index].footprint, kTileWidth, kTileHeight);
+    std::memcpy(&frame.depth_bits[index], &frame.projected[index].splat.depth, sizeof(float));
+  }
+}
+
+using SumRow = float[whole_packs(kSumFloats)];
+
+__attribute__((flatten)) void project_batch_backward(const Batch& batch, const SumRow* sum_rows,
+                                                     const SurfelArrays& surfels, const RenderOptions& options,
+                                                     const SurfelArrays& gradients, float* screen_gradients) {
+  Pack columns[whole_packs(kSumFloats)];
+  load_rows(kSumFloats, [&](int row) { return sum_rows[row]; }, columns);
+  SplatGradient<Pack> sums;
+  std::copy_n(columns, kSumFloats, fields(sums));
+
+  const int active = 3 * sh_coefficients(options.sh_degree);
+  Pack sh[kShFloats];
+  load_rows(active, batch.sh_rows(surfels.sh), sh);
+  const Surfel<Pack> gradient = project_backward(batch.load_small(surfels), sh, options.sh_degree, options.camera, sums);
+  std::fill(sh + active, sh + kShFloats, 0.f);
+  store_rows(kShFloats, batch.sh_rows(gradients.sh), sh);
+  gradients.for_each_small(
+      [&](float* array, int width, int first) { batch.store_columns(array, width, fields(gradient) + first); });
+  const Vec2<Pack> screen = screen_gradient(sums, options.camera);
+  batch.store_columns(screen_gradients, 2, fields(screen));
+}
+
+// Returns whether any tile wrote a gradient for the surfel.
+bool sum_slots(const Frame& frame, const Slots& slots, size_t surfel, SumRow& sums) {
+  bool any = false;
+  SumRow total{};
+  for (uint32_t slot = frame.first_slots[surfel]; slot < frame.first_slots[surfel + 1]; ++slot) {
+    if (!slots.written[slot]) continue;
+    any = true;
+    SURFEL_UNROLL
+    for (int field = 0; field < kSumFloats; ++field) total[field] += fields(slots.gradients[slot])[field];
+  }
+  std::memcpy(sums, total, sizeof total);
+  return any;
+}
+
+}  // namespace
+
+void project_surfels(const SurfelArrays& surfels, const RenderOptions& options, const Frame& frame, int32_t* radii) {
+  parallel_chunks(surfels.count, kChunk, [&](size_t begin, size_t end) {
+    for (size_t first = begin; first < end; first += kLanes) {
+      Batch batch;
+      for (int row = 0; row < kLanes; ++row) batch.surfels[row] = std::min(first + row, end - 1);
+      project_batch(batch, surfels, options, frame, radii);
+    }
+  });
+}
+
+void project_surfels_backward(const SurfelArrays& surfels, const RenderOptions& options, const Frame& frame,
+                              const Slots& slots, const SurfelArrays& gradients, float* screen_gradients) {
+  parallel_chunks(surfels.count, kChunk, [&](size_t begin, size_t end) {
+    auto clear = [&](float* array, int width, int = 0) { std::fill(array + begin * width, array + end * width, 0.f); };
+    gradients.for_each_small(clear);
+    clear(screen_gradients, 2);
+
+    // Many surfels are hidden, so those with a gradient are gathered into full packs.
+    Batch batch;
+    SumRow sums[kLanes];
+    int filled = 0;
+    auto flush = [&] {
+      for (int row = filled; row < kLanes; ++row) {
+        batch.surfels[row] = batch.surfels[filled - 1];
+        std::memcpy(sums[row], sums[filled - 1], sizeof(SumRow));
+      }
+      project_batch_backward(batch, sums, surfels, options, gradients, screen_gradients);
+      filled = 0;
+    };
+    for (size_t surfel = begin; surfel < end; ++surfel) {
+      if (!sum_slots(frame, slots, surfel, sums[filled])) {
+        for (int column = 0; column < kShFloats; column += kLanes) store(gradients.sh + surfel * kShFloats + column, 0.f);
+        continue;
+      }
+      batch.surfels[filled] = surfel;
+      if (++filled == kLanes) flush();
+    }
+    if (filled) flush();
+  });
+}
+
+}  // namespace surfel

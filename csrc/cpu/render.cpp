@@ -1,0 +1,34 @@
+// The stages of a render, in order. frame.h explains the scheme.
+#include "cpu/frame.h"
+
+namespace surfel {
+
+Frame render(const Runtime& runtime, const SurfelArrays& surfels, const RenderOptions& options, const MapArrays& maps,
+             int32_t* radii) {
+  Frame frame;
+  frame.tiles_across = divide_up(options.camera.width, kTileWidth);
+  frame.tile_count = frame.tiles_across * divide_up(options.camera.height, kTileHeight);
+  frame.projected = runtime.allocate<Projected<float>>(surfels.count);
+  frame.ranges = runtime.allocate<TileRange>(surfels.count);
+  frame.depth_bits = runtime.allocate<uint32_t>(surfels.count);
+  project_surfels(surfels, options, frame, radii);
+
+  bin_splats(runtime, surfels.count, frame);
+
+  frame.counted_blocks = runtime.allocate<BlockSet>(frame.tile_starts[frame.tile_count]);
+  frame.ray_ends = runtime.allocate<RayEnd<Pack>>(size_t(frame.tile_count) * kTilePacks);
+  blend_tiles(options, frame, maps);
+  return frame;
+}
+
+void render_backward(const Runtime& runtime, const Frame& frame, const SurfelArrays& surfels,
+                     const RenderOptions& options, const float* distortion, const MapArrays& map_gradients,
+                     const SurfelArrays& gradients, float* screen_gradients) {
+  const size_t slot_count = frame.first_slots[surfels.count];
+  const Slots slots{runtime.allocate<SplatGradient<float>>(slot_count), runtime.allocate<uint8_t>(slot_count)};
+  std::fill_n(slots.written, slot_count, 0);
+  unblend_tiles(options, frame, distortion, map_gradients, slots);
+  project_surfels_backward(surfels, options, frame, slots, gradients, screen_gradients);
+}
+
+}  // namespace surfel

@@ -1,0 +1,117 @@
+// The backward pass over each tile.
+#include "cpu/hit_log.h"
+#include "cpu/tile.h"
+
+namespace surfel {
+namespace {
+
+constexpr int kLookAhead = 8;
+
+// A splat that counted somewhere in the tile.
+struct Visit {
+  int position;
+  uint32_t slot;
+};
+
+// Lists them first, so that the main loop has no branch that is hard to predict, and can prefetch their slots.
+const std::vector<Visit>& list_visits(const Tile& tile) {
+  thread_local std::vector<Visit> thread_visits;
+  std::vector<Visit>& visits = thread_visits;
+  visits.resize(tile.length + 1);
+  int count = 0;
+  for (int position = 0; position < tile.length; ++position) {
+    visits[count].position = position;
+    count += tile.counted_blocks[position] != 0;
+  }
+  visits.resize(count);
+  for (Visit& visit : visits) {
+    const uint32_t surfel = tile.entries[visit.position].surfel;
+    const TileRange range = tile.frame.ranges[surfel];
+    visit.slot = tile.frame.first_slots[surfel] + (tile.row - range.top) * (range.right - range.left) +
+                 (tile.column - range.left);
+  }
+  return visits;
+}
+
+// Replays the tile for its weights and depths. Keeping them from the forward pass would take 8 bytes a hit.
+__attribute__((flatten)) HitLog* find_l1_sums(const Tile& tile, const std::vector<Visit>& visits,
+                                              const BackwardRay<Pack>* rays) {
+  HitLog* logs = HitLog::of_thread();
+  Pack transmittances[kTilePacks];
+  std::fill_n(transmittances, kTilePacks, 1.f);
+  for (size_t turn = 0; turn < visits.size(); ++turn) {
+    tile.prefetch(visits[std::min(turn + kLookAhead, visits.size() - 1)].position);
+    const int position = visits[turn].position;
+    for_each_hit(tile, tile.projected(position).splat, tile.counted_blocks[position], [&](int, int pack, Hit<Pack>& hit) {
+      keep_only(hit, rays[pack].counted(hit, position + 1));
+      logs[pack].push(hit.alpha * transmittances[pack], hit.depth);
+      transmittances[pack] = transmittances[pack] * (1.f - hit.alpha);
+    });
+  }
+  for (int pack = 0; pack < kTilePacks; ++pack) logs[pack].resolve();
+  return logs;
+}
+
+template <int first = 0>
+SURFEL_INLINE void store_sums(Pack* sums, float* slot) {
+  constexpr int count = std::min(kLanes, kFieldCount<SplatGradient> - first);
+  if constexpr (count > 0) {
+    const Pack totals = sum_each<count>(sums + first);
+    std::memcpy(slot + first, &totals, count * sizeof(float));
+    store_sums<first + count>(sums, slot);
+  }
+}
+
+template <Channels channels>
+__attribute__((flatten)) void unblend_tile(const RenderOptions& options, const Tile& tile, const float* distortion,
+                                           const MapArrays& gradients, const Slots& slots) {
+  const std::vector<Visit>& visits = list_visits(tile);
+  if (visits.empty()) return;
+
+  BackwardRay<Pack> rays[kTilePacks];
+  {
+    auto read = [](float in_map, float& in_tile) { in_tile = in_map; };
+    Pixel<Pack> upstream[kTilePacks] = {}, rendered[kTilePacks];
+    tile.exchange(gradients, upstream, read);
+    for (auto& pixel : rendered) pixel.distortion = 0.f;
+    if constexpr (channels == Channels::kSquaredNdc) {
+      MapArrays maps{};
+      maps.distortion = const_cast<float*>(distortion);
+      tile.exchange(maps, rendered, read);
+    }
+    for (int pack = 0; pack < kTilePacks; ++pack)
+      rays[pack].template start<channels>(tile.ray_ends[pack], upstream[pack], rendered[pack].distortion,
+                                          options.background_color(), options.ndc_scale);
+  }
+  HitLog* logs = channels == Channels::kL1 ? find_l1_sums(tile, visits, rays) : nullptr;
+
+  for (int turn = int(visits.size()) - 1; turn >= 0; --turn) {
+    const Visit ahead = visits[std::max(turn - kLookAhead, 0)], visit = visits[turn];
+    tile.prefetch(ahead.position);
+    __builtin_prefetch(&slots.gradients[ahead.slot], 1);
+    __builtin_prefetch(&slots.gradients[ahead.slot].normal.z, 1);
+
+    const Splat<float>& splat = tile.projected(visit.position).splat;
+    SplatGradient<Pack> sums{};
+    for_each_hit(tile, splat, tile.counted_blocks[visit.position], [&](int, int pack, const Hit<Pack>& hit) {
+      const L1Sums<Pack> l1 = channels == Channels::kL1 ? logs[pack].pop() : L1Sums<Pack>{};
+      rays[pack].template unblend<channels>(splat, hit, visit.position + 1, l1, sums);
+    });
+    store_sums(fields(sums), fields(slots.gradients[visit.slot]));
+  }
+  for (const Visit& visit : visits) slots.written[visit.slot] = 1;
+}
+
+}  // namespace
+
+void unblend_tiles(const RenderOptions& options, const Frame& frame, const float* distortion,
+                   const MapArrays& gradients, const Slots& slots) {
+  with_channels(options.channels, [&](auto channels) {
+    parallel_for(frame.tile_count, [&](int turn) {
+      const Tile tile(frame, options.camera, frame.tile_order[turn]);
+      unblend_tile<decltype(channels)::value>(options, tile, distortion, gradients, slots);
+    });
+  });
+}
+
+}  // namespace surfel

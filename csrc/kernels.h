@@ -1,0 +1,113 @@
+// What each back end implements. All pointers are to contiguous memory on its device.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <type_traits>
+
+#include "math/blend.h"
+#include "math/footprint.h"
+#include "math/normal_loss.h"
+#include "math/photometric.h"
+#include "math/update.h"
+
+namespace surfel {
+
+// Torch owns all large memory. What a call allocates lives for as long as its Python caller keeps it.
+struct Runtime {
+  std::function<void*(size_t)> allocate_bytes;
+
+  template <class T>
+  T* allocate(size_t count) const { return static_cast<T*>(allocate_bytes(count * sizeof(T))); }
+};
+
+// The parameters, or their gradients.
+struct SurfelArrays {
+  float *means, *quats, *log_scales, *opacity_logits, *sh;
+  int count;
+
+  // Calls visit(array, floats per surfel, first field in Surfel) for all but the SH.
+  template <class Visit>
+  SURFEL_INLINE void for_each_small(Visit visit) const {
+    visit(means, 3, 0), visit(quats, 4, 3), visit(log_scales, 2, 7), visit(opacity_logits, 1, 9);
+  }
+};
+
+// The maps, or their gradients. One that is null is not written, and reads as zero.
+struct MapArrays {
+  float *color, *alpha, *depth_sum, *normal, *median_depth, *distortion;
+
+  // Calls visit(array, floats per pixel, first field in Pixel).
+  template <class Visit>
+  SURFEL_INLINE void for_each(Visit visit) const {
+    visit(color, 3, 0), visit(alpha, 1, 3), visit(depth_sum, 1, 4), visit(normal, 3, 5);
+    visit(median_depth, 1, 8), visit(distortion, 1, 9);
+  }
+};
+
+struct RenderOptions {
+  Camera camera;
+  const float* background;
+  int sh_degree;
+  Channels channels;
+  float ndc_scale;  // far · near / (far − near)
+
+  SURFEL_INLINE Vec3<float> background_color() const { return {background[0], background[1], background[2]}; }
+};
+
+// Calls run(constant), where `constant()` is `channels` at compile time.
+template <class Run>
+void with_channels(Channels channels, Run run) {
+  switch (channels) {
+    case Channels::kColor: return run(std::integral_constant<Channels, Channels::kColor>());
+    case Channels::kGeometry: return run(std::integral_constant<Channels, Channels::kGeometry>());
+    case Channels::kSquaredNdc: return run(std::integral_constant<Channels, Channels::kSquaredNdc>());
+    case Channels::kL1: return run(std::integral_constant<Channels, Channels::kL1>());
+  }
+}
+
+// What a back end keeps of a render for its backward pass: pointers into the memory that the render allocated.
+struct Frame;
+
+Frame render(const Runtime&, const SurfelArrays& surfels, const RenderOptions&, const MapArrays& maps, int32_t* radii);
+
+// `distortion` is the render's map. The options may ask for fewer channels than the render had.
+void render_backward(const Runtime&, const Frame&, const SurfelArrays& surfels, const RenderOptions&,
+                     const float* distortion, const MapArrays& map_gradients, const SurfelArrays& gradients,
+                     float* screen_gradients);
+
+struct PhotometricArrays {
+  const float* render;
+  const uint8_t* photo;
+  float *loss, *gradient;
+  int width, height;
+};
+
+void image_loss(const Runtime&, const PhotometricArrays&, const PhotometricWeights&);
+
+struct NormalLossArrays {
+  const float *depth, *alpha, *normal;
+  float *loss, *by_depth, *by_alpha, *by_normal;
+};
+
+void normal_loss(const Runtime&, const NormalLossArrays&, const Camera&, const NormalLossOptions&);
+
+// One parameter tensor. Of each kShFloats values in a row, the first three move at `rate`, the others before `active`
+// at `later_rate`, and the rest may be skipped: they have never had a gradient. Only the SH make use of that.
+struct AdamArrays {
+  float *values, *means, *variances;
+  const float* gradients;
+  int64_t count;
+  float rate, later_rate;
+  int active;
+  AdamBias bias;
+
+  SURFEL_INLINE float rate_at(int column) const { return column < 3 ? rate : later_rate; }
+};
+
+void adam_step(const Runtime&, const AdamArrays&);
+
+void update_statistics(const Runtime&, const float* screen_gradients, const int32_t* radii, float* statistics,
+                       int count);
+
+}  // namespace surfel

@@ -1,0 +1,36 @@
+// A splat is a surfel as one view sees it. These records pass between the per-surfel and per-pixel stages.
+#pragma once
+
+#include "math/lanes.h"
+
+namespace surfel {
+
+constexpr float kNear = 0.2f;
+constexpr float kMinAlpha = 1.f / 255.f;
+
+// For a pixel at offset d from `origin`, h = 1 + slope·d gives the ray's hit (eq. 10):
+// (u, v) = (to_u·d, to_v·d) / h and z = depth / h.
+template <class F>
+struct Splat {
+  Vec2<F> origin;  // the projected centre. Working from here keeps float32 accurate
+  Vec2<F> to_u, to_v, slope;
+  Vec2<F> filter_centre;  // from `origin`
+  F depth, opacity;
+  Vec3<F> color;
+  F inverse_depth;
+  Vec3<F> normal;  // in camera space, facing the camera
+  F padding;       // to whole 16-byte loads
+};
+
+// Sums over pixels. With M = K [s_u t_u | s_v t_v | centre] (eq. 7), and pixels counted from `origin`, `row_*` is
+// `depth` times the gradient of that row of M, without the share that goes through the filter's centre.
+template <class F>
+struct SplatGradient {
+  Vec3<F> row_x, row_y, row_z;
+  F log_opacity;
+  Vec3<F> color;
+  Vec2<F> filter_centre;
+  Vec3<F> normal;
+};
+
+}  // namespace surfel
