@@ -48,6 +48,17 @@ def test_an_object_is_one_solid_of_closed_parts(name):
     assert connected_components(overlaps, directed=False)[0] == 1
 
 
+@pytest.mark.parametrize("name", SCENES)
+def test_the_well_seen_surface_is_one_piece(name):
+    """A part that joins the rest only out of sight would be lost to the mesher's cluster filter."""
+    solid = Solid(getattr(objects, name)())
+    samples = sample_surface(solid, 0.007)
+    points, normals = (solid.interpolate(values, samples) for values in (solid.mesh.vertices, solid.vertex_normals))
+    tree = cKDTree(points[solid.seen_from(surround(points, 36, 320, 240).centres, 6, points, normals)])
+    _, pieces = connected_components(tree.sparse_distance_matrix(tree, 0.013, output_type="coo_matrix"))
+    assert np.bincount(pieces).max() > 0.99 * tree.n
+
+
 def test_samples_are_even():
     solid = Solid([(capsule(), GREY)])
     points, probes = (solid.interpolate(solid.mesh.vertices, sample_surface(solid, step)) for step in (0.0025, 0.0071))

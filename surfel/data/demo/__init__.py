@@ -9,7 +9,7 @@ from surfel.errors import SurfelError
 SCENES = ("teapot", "chair", "biplane", "mortar")
 
 # Raise it with any change to what is generated: scores from different versions cannot be compared.
-VERSION = 1
+VERSION = 2
 _STAMP = "demo_version.txt"
 
 logger = logging.getLogger(__name__)

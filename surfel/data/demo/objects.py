@@ -1,6 +1,7 @@
 """The built-in objects, z up, each within 0.8 of the origin.
 
-Parts overlap, so that an object is one solid. None is thinner than 0.04: three pixels of a halved photo.
+Parts overlap where the cameras see the joint, or the mesher would drop one as a separate piece. None is thinner than
+0.04: three pixels of a halved photo.
 """
 
 import numpy as np
@@ -65,16 +66,16 @@ def chair() -> list[Part]:
         (slab(0.68, 0.72, 0.07).placed((0, 0, -0.08)), OAK),
         (slab(0.46, 0.48, 0.09).placed((0.03, 0, -0.035)), cloth),
         (tube(*(rail(degrees, 0.035) for degrees in range(-125, 126, 25))), WALNUT),
-        (tube((0, -0.27, -0.38, THIN), (0, 0, -0.38, 0.03), (0, 0.27, -0.38, THIN)), lacquer),
+        (tube((0, -0.32, -0.38, THIN), (0, 0, -0.38, 0.03), (0, 0.32, -0.38, THIN)), lacquer),
     ]
     for degrees in range(-112, 113, 28):
         x, y, z, _ = rail(degrees, THIN)
         parts.append((tube((0.72 * x, 0.78 * y, -0.08, THIN), (x, y, z, THIN)), lacquer))
     for y in (-1, 1):
-        parts.append((tube((-0.26, 0.27 * y, -0.38, THIN), (0.26, 0.27 * y, -0.38, THIN)), lacquer))
+        parts.append((tube((-0.3, 0.32 * y, -0.38, THIN), (0.3, 0.32 * y, -0.38, THIN)), lacquer))
         for x in (-1, 1):
-            top, knee = (0.21 * x, 0.22 * y, -0.09, 0.03), (0.25 * x, 0.26 * y, -0.33, 0.043)
-            parts.append((tube(top, knee, (0.3 * x, 0.31 * y, -0.6, 0.025)), WALNUT))
+            top, knee = (0.285 * x, 0.3 * y, -0.04, 0.036), (0.3 * x, 0.315 * y, -0.28, 0.043)
+            parts.append((tube(top, knee, (0.325 * x, 0.34 * y, -0.6, 0.025)), WALNUT))
     return parts
 
 
@@ -91,20 +92,20 @@ def biplane() -> list[Part]:
     parts = [
         (tube((-0.64, 0, 0.03, 0.04), (-0.3, 0, 0, 0.1), (0.05, 0, -0.02, 0.145), (0.25, 0, -0.02, 0.14)), red),
         (cowling.placed((0.37, 0, -0.02), turn=(0, 90, 0)), BRASS),
-        (tube((0.38, 0, -0.02, 0.035), (0.59, 0, -0.02, 0.04)), red),
-        (slab(0.1, 0.6, 0.044).placed((0.58, 0, -0.02), turn=(0, 90, 0)).placed(turn=(50, 0, 0)), WALNUT),
+        (tube((0.38, 0, -0.02, 0.035), (0.55, 0, -0.02, 0.04)), red),
+        (slab(0.1, 0.6, 0.044).placed((0.535, 0, -0.02), turn=(0, 90, 0)).placed(turn=(50, 0, 0)), WALNUT),
         (slab(0.32, 1.4, 0.046).placed((0.17, 0, 0.29)), canvas),
         (slab(0.32, 1.26, 0.046).placed((0.07, 0, -0.11)), OAK),
         (slab(0.19, 0.56, 0.044).placed((-0.58, 0, 0.03)), canvas),
         (slab(0.19, 0.28, 0.044).placed((-0.59, 0, 0.15), turn=(90, -15, 0)), red),
     ]
     for side in (-1, 1):
-        for x in (0, 0.15):
-            parts.append((tube((x, 0.5 * side, -0.11, THIN), (x + 0.1, 0.52 * side, 0.28, THIN)), BRASS))
+        for x in (-0.07, 0.215):
+            parts.append((tube((x, 0.5 * side, -0.11, THIN), (x + 0.1, 0.52 * side, 0.31, THIN)), BRASS))
         parts += [
-            (tube((0.15, 0.06 * side, 0.08, THIN), (0.18, 0.14 * side, 0.28, THIN)), BRASS),
-            (tube((0.2, 0.07 * side, -0.1, 0.026), (0.3, 0.24 * side, -0.33, 0.026)), red),
-            (wheel.placed((0.3, 0.26 * side, -0.33), turn=(90, 0, 0)), rubber),
+            (tube((0.25, 0.06 * side, 0.08, THIN), (0.33, 0.16 * side, 0.31, THIN)), BRASS),
+            (tube((0.28, 0.11 * side, -0.04, 0.026), (0.35, 0.24 * side, -0.3, 0.026)), red),
+            (wheel.placed((0.35, 0.25 * side, -0.33), turn=(90, 0, 0)), rubber),
         ]
     return parts
 
@@ -113,11 +114,11 @@ def mortar() -> list[Part]:
     """A deep granite bowl with thin brass handles, and a plain, polished pestle that leans in it."""
     granite = speckled((0.62, 0.55, 0.5), (0.07, 0.065, 0.08), grain=0.028, gloss=0.15)
     bowl = lathe(
-        (0, -0.46), (0.3, -0.46), (0.37, -0.46), (0.37, -0.38), (0.26, -0.34), (0.4, -0.2), (0.48, 0.05), (0.49, 0.13),
+        (0, -0.46), (0.3, -0.46), (0.45, -0.46), (0.45, -0.38), (0.36, -0.35), (0.4, -0.2), (0.47, 0.05), (0.49, 0.13),
         (0.52, 0.16), (0.51, 0.22), (0.42, 0.22), (0.41, 0.1), (0.35, -0.12), (0.18, -0.25), (0, -0.25),
     )  # fmt: skip
     pestle = tube(
-        (0.03, -0.06, -0.17, 0.11), (-0.06, 0.12, 0.02, 0.07), (-0.165, 0.33, 0.24, 0.05), (-0.26, 0.52, 0.44, 0.065)
+        (0.03, -0.06, -0.17, 0.11), (-0.08, 0.16, 0.03, 0.07), (-0.19, 0.38, 0.23, 0.05), (-0.27, 0.54, 0.38, 0.065)
     )
     handle = tube(
         (0.45, 0, 0.08, THIN), (0.62, 0, 0.13, THIN), (0.7, 0, 0, THIN), (0.57, 0, -0.16, THIN), (0.35, 0, -0.2, THIN)
