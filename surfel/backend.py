@@ -52,3 +52,12 @@ class Workspace:
     def allocate(self, size: int) -> int:
         self.buffers.append(torch.empty(size, dtype=torch.uint8, device=self.device))
         return self.buffers[-1].data_ptr()
+
+
+def choose_device(name: str) -> torch.device:
+    """`auto`, `cpu`, `cuda` or `cuda:N`. Only `auto` ever falls back to the CPU."""
+    device = torch.device(("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise SurfelError(f"device={name}, but torch sees {torch.cuda.device_count()} GPUs.")
+    _load(kernels_name(device))
+    return device

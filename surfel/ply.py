@@ -21,7 +21,7 @@ def read_vertices(path: Path) -> np.ndarray:
     try:
         with path.open("rb") as file:
             encoding, count, row = _read_header(file)
-            least_row_bytes = len(row) if encoding == "ascii" else row.itemsize
+            least_row_bytes = len(row.names or ()) if encoding == "ascii" else row.itemsize
             if not 0 <= count * least_row_bytes <= path.stat().st_size - file.tell():
                 raise ValueError(f"it is too short for the {count} vertices that its header claims")
             if encoding != "ascii" or count == 0:
@@ -66,9 +66,13 @@ def _read_header(file: BinaryIO) -> tuple[str, int, np.dtype]:
             case ["element", name, count]:
                 elements.append((name, int(count)))
             case ["property", *kind, name] if len(elements) == 1:
-                fields.append((name, _NUMPY_TYPE.get(" ".join(kind), " ".join(kind))))
+                number = _NUMPY_TYPE.get(" ".join(kind), " ".join(kind))
+                if number not in _NUMPY_TYPE.values():
+                    raise ValueError(f"the vertex property {name} is not a number")
+                fields.append((name, np.dtype(number).str[1:]))
             case ["end_header"]:
                 if encoding not in _BYTE_ORDER or not fields or elements[0][0] != "vertex":
                     raise ValueError("its header needs a format, and vertices as the first element")
-                return encoding, elements[0][1], np.dtype(fields).newbyteorder(_BYTE_ORDER[encoding])
+                row = np.dtype([(name, _BYTE_ORDER[encoding] + code) for name, code in fields])
+                return encoding, elements[0][1], row
     raise ValueError("its header does not end")

@@ -1,8 +1,12 @@
 """Small scenes and comparisons that several test files share."""
 
+import math
+
 import torch
 
-from surfel import Camera, Surfels
+from surfel import Camera, Surfels, render
+from surfel.harness.compose import plan_one
+from surfel.scene import Scene, View
 from surfel.surfels import SH_CONSTANT, rotation_matrices
 
 MAPS = ("color", "alpha", "depth_sum", "normal", "median_depth", "distortion")
@@ -65,3 +69,23 @@ def random_upstream(camera, names=MAPS, seed=0):
     generator = torch.Generator().manual_seed(seed)
     shapes = {name: (camera.height, camera.width, *[3] * (name in ("color", "normal"))) for name in names}
     return {name: torch.randn(shape, generator=generator) for name, shape in shapes.items()}
+
+
+def settings(*overrides):
+    """As the command line gives them, with the release's schedule."""
+    return plan_one(["schedule=30k", *overrides])
+
+
+def photographed_scene(views=6, width=40, height=30, points=301):
+    """Renders of random surfels from a ring of cameras, with random starting points."""
+    subject, _ = random_scene(0, count=40, log_scale=-2)
+    shots = []
+    for index in range(views):
+        angle = math.pi * index / views
+        pose = torch.eye(4).double()
+        pose[:3, :3], pose[2, 3] = rotation_matrices(pose.new_tensor([math.cos(angle), 0, math.sin(angle), 0])), 3
+        camera = pinhole(width, height, width, world_to_camera=pose)
+        photo = (255 * render(subject, camera, 0).color.clamp(0, 1)).round().byte()
+        shots.append(View(f"{index}.png", camera, photo))
+    positions = 0.5 * torch.randn(points, 3, generator=torch.Generator().manual_seed(1))
+    return Scene(tuple(shots), positions, torch.full((points, 3), 128, dtype=torch.uint8))

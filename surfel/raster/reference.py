@@ -72,7 +72,8 @@ def render(
         "median_depth": (is_median * depths).sum(1),
     }
     if distortion != "none":
-        maps["distortion"] = _distortion(weights, depths, distortion, ndc_far)
+        runs = zip(weights.split(camera.width), depths.split(camera.width), strict=True)
+        maps["distortion"] = torch.cat([_distortion(*run, distortion, ndc_far) for run in runs])
     images = {name: values.unflatten(0, (camera.height, camera.width)) for name, values in maps.items()}
     return Maps(radii=torch.where(seen, radii, 0).int(), **images)
 

@@ -70,9 +70,7 @@ class Densifier:
                 f"above {rules.prune_size * self.extent:.3g} (train.densify.prune_size)."
             )
 
-        originals, clones, parents = (
-            (kept & group).nonzero()[:, 0] for group in (~splits, chosen & ~splits, splits)
-        )
+        originals, clones, parents = ((kept & group).nonzero()[:, 0] for group in (~splits, chosen & ~splits, splits))
         sources = torch.cat([originals, clones, parents, parents])
         grown = surfels.map(lambda tensor: tensor.index_select(0, sources))
         self._scatter_children(grown.map(lambda tensor: tensor[len(originals) + len(clones) :]), step)

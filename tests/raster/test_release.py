@@ -18,16 +18,15 @@ def check_against_release(renderer, file, device):
     camera = surfel.Camera(case["intrinsics"], case["world_to_camera"], case["width"], case["height"])
     options = {"sh_degree": int(case["sh_degree"]), "background": case["background"]}
     for name in MAPS:
-        maps, ours = gradients(renderer, surfels.to(device), camera, {name: case[f"{name}.upstream"]}, **options)
-        assert torch.equal(maps.radii.cpu(), case["radii"])
+        upstream = {name: case[f"{name}.upstream"]}
+        options["distortion"] = "ndc_sq" if name == "distortion" or renderer is surfel.render else "none"
+        maps, ours = gradients(renderer, surfels.to(device), camera, upstream, **options)
+        # Exact below 1000 pixels. Above, the release's own float32 rounding can move one.
+        assert ((maps.radii.cpu() - case["radii"]).abs() <= MAP_TOLERANCE * case["radii"]).all()
         assert relative_error(getattr(maps, name), case[name]) < MAP_TOLERANCE, name
         for parameter, gradient in ours.items():
             theirs = case[f"{name}.grad.{parameter}"]
-            if (name, parameter) == ("median_depth", "log_scales") and theirs.norm() < 1e-4 * ours["means"].norm():
-                # A plane's depth does not depend on its scales, so both hold rounding noise alone.
-                assert gradient.norm() < 1e-4 * ours["means"].norm()
-            else:
-                assert relative_error(gradient, theirs) < GRADIENT_TOLERANCE, (name, parameter)
+            assert relative_error(gradient, theirs) < GRADIENT_TOLERANCE, (name, parameter)
 
 
 def test_every_file_is_a_case(shared):

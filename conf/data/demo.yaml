@@ -1,0 +1,16 @@
+# @package _global_
+# The built-in scenes, generated on first use. They have DTU's scale, and take its weights and its scoring.
+defaults:
+  - override /depth: median
+  - override /schedule: quick
+data:
+  kind: demo
+  root: ${oc.env:XDG_CACHE_HOME,'~/.cache'}/surfel/demo
+  scene: teapot
+  truth: null
+  downscale: 1
+  f1_distance: 2.0  # mm
+preset:
+  voxel: 0.008
+  truncation: 0.032
+  max_depth: 4.0

@@ -1,0 +1,2 @@
+# The mean depth of a ray's hits, by their blend weights.
+kind: expected

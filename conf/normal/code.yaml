@@ -1,0 +1,3 @@
+# As released: 1 - detached alpha x agreement, which also rewards opacity.
+form: code
+weight: ${preset.normal_weight}

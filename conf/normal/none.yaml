@@ -1,0 +1,3 @@
+# No normal loss, as in the paper's table 5.
+form: none
+weight: 0

@@ -1,0 +1,3 @@
+# The paper's eq. 14: alpha - agreement.
+form: paper
+weight: ${preset.normal_weight}

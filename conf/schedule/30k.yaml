@@ -1,0 +1,14 @@
+# @package _global_
+# The release's schedule.
+train:
+  iterations: 30000
+schedule:
+  position_decay: 30000
+  sh_interval: 1000
+  densify_after: 500
+  densify_before: 15000
+  densify_interval: 100
+  reset_interval: 3000
+preset:
+  dist_warmup: 3000
+  normal_warmup: 7000

@@ -1,0 +1,114 @@
+"""The kernels against the float64 reference, on scenes that the release's files do not cover."""
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import surfel
+from surfel.raster import reference
+from tests.support import (
+    GRADIENT_TOLERANCE,
+    MAP_TOLERANCE,
+    MAPS,
+    disks,
+    gradients,
+    pinhole,
+    random_scene,
+    random_upstream,
+    relative_error,
+)
+
+
+def compare(surfels, camera, device, names=MAPS, **options):
+    upstream = random_upstream(camera, names)
+    maps, ours = gradients(surfel.render, surfels.to(device), camera, upstream, **options)
+    expected, theirs = gradients(reference.render, surfels.to(torch.float64), camera, upstream, **options)
+    assert torch.allclose(maps.radii.cpu().float(), expected.radii.float(), rtol=MAP_TOLERANCE)
+    for name in names:
+        assert relative_error(getattr(maps, name), getattr(expected, name)) < MAP_TOLERANCE, name
+    for name, gradient in ours.items():
+        assert relative_error(gradient, theirs[name]) < GRADIENT_TOLERANCE, name
+    return ours, theirs
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    count=st.integers(20, 70),
+    width=st.integers(9, 70),
+    height=st.integers(9, 40),
+    log_scale=st.floats(-3.5, -1),
+    distance=st.floats(1, 4),
+    sh_degree=st.integers(0, 3),
+    distortion=st.sampled_from(["ndc_sq", "l1"]),
+)
+def test_random_scenes(device, seed, count, width, height, log_scale, distance, sh_degree, distortion):
+    surfels, camera = random_scene(seed, count, width, height, log_scale, distance)
+    compare(surfels, camera, device, sh_degree=sh_degree, background=(0.2, 0.5, 0.9), distortion=distortion)
+
+
+@pytest.mark.parametrize("names", [("color",), ("alpha",), ("normal", "depth_sum"), ("color", "median_depth")])
+def test_backward_passes_that_skip_channels(device, names):
+    compare(*random_scene(1), device, names)
+
+
+@pytest.mark.parametrize("options", [{"distortion": "l1"}, {"distortion": "ndc_sq"}, {"ndc_far": 0.5}])
+def test_distortion_alone_matches_the_double_sum(device, options):
+    compare(*random_scene(2, count=150), device, ["distortion"], **options)
+
+
+@pytest.mark.parametrize("count", [40, 700, 2300])
+def test_l1_drops_no_hit_of_a_long_ray_with_ties(device, count):
+    generator = torch.Generator().manual_seed(count)
+    means = torch.rand(count // 2, 3, generator=generator) * torch.tensor([0.001, 0.001, 0.01]) + torch.tensor([0, 0, 2])
+    quats = torch.tensor([1.0, 0, 0, 0]) + 0.2 * torch.randn(count // 2, 4, generator=generator)
+    clones = disks(means.repeat(2, 1), 0.5, 0.00394, quats.repeat(2, 1))
+    camera = pinhole(2, 1, 2000)
+    assert surfel.render(clones.to(device), camera).alpha.min() == pytest.approx(1 - (1 - 0.00394) ** count, rel=1e-3)
+    compare(clones, camera, device, ["distortion"], distortion="l1")
+
+
+def test_each_hidden_surfel_gets_its_own_gradient_right(device):
+    """Adam rescales every gradient, so those behind a transmittance of 1e-3 matter as much as any."""
+    generator = torch.Generator().manual_seed(0)
+    means = torch.stack([torch.zeros(25), torch.zeros(25), torch.linspace(2, 3, 25)], dim=1)
+    layers = disks(means, 20.01, 0.3, colors=torch.rand(25, 3, generator=generator))
+    ours, theirs = compare(layers, pinhole(8, 8, 10), device, ["color"], sh_degree=0)
+    assert theirs["opacity_logits"][-1].abs() < 1e-3 * theirs["opacity_logits"].abs().max()
+    assert torch.allclose(ours["opacity_logits"].double(), theirs["opacity_logits"], rtol=GRADIENT_TOLERANCE, atol=0)
+
+
+def test_long_thin_surfels_across_many_tiles(device):
+    surfels, camera = random_scene(3, count=25, width=150, height=100)
+    surfels.log_scales[:] = torch.tensor([-0.5, -5.0])
+    compare(surfels, camera, device)
+
+
+def test_vanishing_scales_stay_finite(device):
+    surfels, camera = random_scene(4)
+    surfels.log_scales[::2, 0], surfels.log_scales[::3, 1] = -25, -120
+    maps, found = gradients(surfel.render, surfels.to(device), camera, random_upstream(camera))
+    assert all(values.isfinite().all() for values in [*vars(maps).values(), *found.values()])
+
+
+def test_the_background_takes_a_gradient(device):
+    surfels, camera = random_scene(5)
+    found = []
+    for renderer, model in ((surfel.render, surfels.to(device)), (reference.render, surfels)):
+        background = torch.tensor([0.1, 0.2, 0.3], requires_grad=True)
+        renderer(model, camera, background=background).color.square().sum().backward()
+        found.append(background.grad)
+    assert relative_error(*found) < GRADIENT_TOLERANCE
+
+
+def test_the_reference_has_true_derivatives_where_the_surface_wins():
+    """Finite differences, on disks that are large and faint enough for neither of the release's bends to apply."""
+    surfels, camera = random_scene(6, count=3, width=6, height=5, log_scale=1.5)
+    surfels.opacity_logits.clamp_(-1, 1)
+    upstream = random_upstream(camera)
+
+    def loss(*parameters):
+        maps = reference.render(surfel.Surfels(*parameters), camera, sh_degree=1, distortion="l1")
+        return sum((getattr(maps, name) * weights).sum() for name, weights in upstream.items())
+
+    assert torch.autograd.gradcheck(loss, [tensor.double().requires_grad_() for tensor in surfels.tensors().values()])

@@ -1,0 +1,88 @@
+import pytest
+import torch
+
+from surfel import SurfelError, render
+from surfel.surfels import rotation_matrices
+from surfel.train.adam import Adam
+from surfel.train.densify import Densifier
+from tests.support import disks, pinhole, settings
+
+HIGH, LOW = 2.1e-4, 1.9e-4
+
+
+def densifier_for(surfels, scores, *overrides):
+    densifier = Densifier(settings(*overrides), 1.0, Adam(surfels))
+    densifier.statistics[:, 0], densifier.statistics[:, 1] = 4 * torch.as_tensor(scores), 4
+    return densifier
+
+
+def test_the_release_s_milestones():
+    densifier = densifier_for(disks([0, 0, 1], 0.1, 0.5), 0.0)
+    steps = range(1, 30001)
+    assert list(filter(densifier.densifies_at, steps)) == list(range(600, 15000, 100))
+    assert list(filter(densifier.resets_at, steps)) == [3000, 6000, 9000, 12000]
+    on_white = densifier_for(disks([0, 0, 1], 0.1, 0.5), 0.0, "train.background=white")
+    assert list(filter(on_white.resets_at, steps)) == [500, 3000, 6000, 9000, 12000]
+
+
+def test_the_statistic_averages_over_the_views_that_saw_a_surfel(device):
+    densifier = densifier_for(disks(torch.zeros(3, 3), 0.1, 0.5).to(device), 0.0)
+    densifier.statistics.zero_()
+    for screen, radii in [([[3.0, 4], [0, 0], [0, 0]], [5, 3, 0]), ([[0, -1.0], [0, 0], [0, 0]], [5, 0, 0])]:
+        densifier.record(torch.tensor(screen, device=device), torch.tensor(radii, device=device).int())
+    assert densifier.statistics.tolist() == [[6, 2], [0, 1], [0, 0]]
+
+
+def test_an_event_clones_splits_and_prunes_in_order():
+    # By their colour: 0 splits, 1 is cloned, 2 stays, 3 would be cloned but is faint, 4 splits, 5 is too large,
+    # and 6 splits into children that are just small enough.
+    sizes = [0.02, 0.009, 0.02, 0.009, 0.011, 0.11, 0.15]
+    surfels = disks(torch.zeros(7, 3), [[0.001, size] for size in sizes], [0.5, 0.5, 0.051, 0.049, 0.5, 0.5, 0.5])
+    surfels.sh[:, 0, 0] = torch.arange(7.0)
+    densifier = densifier_for(surfels, [HIGH, HIGH, LOW, HIGH, HIGH, LOW, HIGH])
+    optimizer = densifier.optimizer
+    optimizer.means.sh[:, 0, 0] = optimizer.variances.sh[:, 0, 0] = 10 + torch.arange(7.0)
+    densifier.densify(3100)
+
+    assert optimizer.surfels.sh[:, 0, 0].tolist() == [1, 2, 1, 0, 4, 6, 0, 4, 6]
+    assert optimizer.means.sh[:, 0, 0].tolist() == optimizer.variances.sh[:, 0, 0].tolist() == [11, 12] + [0] * 7
+    expected_sizes = [0.009, 0.02, 0.009, *[size / 1.6 for size in (0.02, 0.011, 0.15)] * 2]
+    assert optimizer.surfels.log_scales[:, 1].exp().tolist() == pytest.approx(expected_sizes, rel=1e-5)
+    assert optimizer.surfels.means.any(dim=1).tolist() == [False] * 3 + [True] * 6
+    assert densifier.statistics.shape == (9, 2) and not densifier.statistics.any()
+
+
+def test_children_are_drawn_from_the_parent_s_gaussian_in_its_plane():
+    quat = torch.tensor([0.9, 0.3, -0.7, 0.4])
+    densifier = densifier_for(disks(torch.ones(4000, 3), (0.05, 0.02), 0.5, quat), HIGH)
+    densifier.densify(600)
+    local = (densifier.optimizer.surfels.means.detach() - 1) @ rotation_matrices(quat)
+    assert local.std(0).tolist() == pytest.approx([0.05, 0.02, 0], rel=0.03, abs=1e-6)
+    assert abs(torch.corrcoef(local[:, :2].T)[0, 1]) < 0.04
+
+
+def test_size_prunes_only_after_the_first_reset_and_never_by_pixels():
+    wide_on_screen_and_large_in_world = disks([[0, 0, 1], [0, 0, 1]], [[0.02, 0.02], [0.2, 0.2]], 0.99)
+    assert render(wide_on_screen_and_large_in_world, pinhole(99, 99, 500)).radii[0] >= 30
+    for step, left in [(3000, 2), (3100, 1)]:
+        densifier = densifier_for(wide_on_screen_and_large_in_world, 0.0)
+        densifier.densify(step)
+        assert len(densifier.optimizer.surfels) == left
+        assert densifier.optimizer.surfels.log_scales[0, 0].exp().item() == pytest.approx(0.02)
+
+
+def test_a_reset_caps_opacities_and_forgets_their_moments():
+    densifier = densifier_for(disks(torch.zeros(2, 3), 0.1, [0.9, 0.002]), 0.0)
+    optimizer = densifier.optimizer
+    for moments in (optimizer.means, optimizer.variances):
+        moments.map(lambda tensor: tensor.fill_(1))
+    densifier.reset_opacities()
+    assert optimizer.surfels.opacity_logits.sigmoid().tolist() == pytest.approx([0.01, 0.002], rel=1e-5)
+    assert not optimizer.means.opacity_logits.any() and not optimizer.variances.opacity_logits.any()
+    assert optimizer.means.quats.all()
+
+
+def test_pruning_everything_names_the_rules():
+    densifier = densifier_for(disks(torch.zeros(3, 3), [[0.01], [0.01], [0.5]], [0.01, 0.01, 0.9]), 0.0)
+    with pytest.raises(SurfelError, match=r"Step 3100 pruned all 3 surfels: 2 for an opacity .* 1 for a size"):
+        densifier.densify(3100)

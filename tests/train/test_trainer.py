@@ -1,0 +1,129 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from surfel import SurfelError, render
+from surfel.metrics.image import psnr
+from surfel.train import trainer as trainer_module
+from surfel.train.start import initial_surfels
+from surfel.train.trainer import Trainer, train
+from tests.support import photographed_scene, settings
+
+CPU = torch.device("cpu")
+EARLY = ["schedule.densify_after=10", "schedule.densify_interval=20", "schedule.sh_interval=10", "warmup=none"]
+
+
+@pytest.fixture(scope="module")
+def scene():
+    return photographed_scene()
+
+
+def trainer_for(scene, *overrides):
+    return Trainer(scene, settings(*overrides), initial_surfels(scene, 0))
+
+
+def same(a, b):
+    return all(map(torch.equal, a.tensors().values(), b.tensors().values()))
+
+
+def test_training_fits_the_photos(scene):
+    def quality(surfels):
+        return min(psnr(render(surfels, view.camera).color, view.image) for view in scene.views)
+
+    surfels = train(scene, settings("train.iterations=590", "schedule.densify_after=100"), CPU)
+    assert len(surfels) > len(scene.points)
+    assert quality(surfels) > quality(initial_surfels(scene, 0)) + 12
+
+
+def test_the_start_follows_the_release(scene):
+    surfels = initial_surfels(scene, 0)
+    nearest = torch.cdist(scene.points.double(), scene.points.double()).sort().values[:, 1:4]
+    assert torch.allclose(surfels.log_scales.exp().double(), nearest.square().mean(1, keepdim=True).sqrt(), rtol=1e-5)
+    assert surfels.opacity_logits.sigmoid().tolist() == pytest.approx([0.1] * len(surfels))
+    assert 0 <= surfels.quats.min() < 0.01 < 0.99 < surfels.quats.max() < 1
+    maps = render(surfels, scene.views[0].camera)
+    assert torch.allclose(maps.color, maps.alpha[..., None] * 128 / 255, atol=1e-5)
+
+
+def test_duplicate_points_and_one_at_a_camera_train_with_a_finite_loss(scene):
+    points = scene.points.clone()
+    points[:5], points[5] = points[0].clone(), scene.views[0].camera.centre
+    trainer = trainer_for(replace(scene, points=points), *EARLY)
+    for step in range(1, 51):
+        trainer.step(step)
+    assert 0 < trainer.watch.mean_loss < 1
+
+
+def test_schedules(scene):
+    trainer = trainer_for(scene)
+    assert [trainer.sh_degree(step) for step in (999, 1000, 1999, 2000, 3000, 9000)] == [0, 1, 1, 2, 3, 3]
+    rates = [trainer.rates(step)["means"] / (1.1 * 3) for step in (0, 15000, 30000, 40000)]
+    assert rates == pytest.approx([1.6e-4, 1.6e-5, 1.6e-6, 1.6e-6])
+    passes = [[trainer.view_index(6 * epoch + step) for step in range(1, 7)] for epoch in range(3)]
+    assert all(sorted(order) == list(range(6)) for order in passes) and passes[0] != passes[1]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "step", "expected"),
+    [
+        ([], 3000, []),
+        ([], 3001, ["distortion"]),
+        ([], 7000, ["distortion"]),
+        ([], 7001, ["distortion", "normal"]),
+        (["warmup=none"], 1, ["distortion", "normal"]),
+        (["dist=none"], 7001, ["normal"]),
+        (["normal=none"], 7001, ["distortion"]),
+    ],
+)
+def test_regularisers_wait_for_their_warm_up(scene, overrides, step, expected):
+    assert list(trainer_for(scene, *overrides).losses(step, 0, None)[1]) == ["photometric", *expected]
+
+
+@pytest.mark.parametrize("override", ["dist=l1", "ndc=far1000", "depth=expected", "normal=paper", "seed=1"])
+def test_each_axis_changes_the_model(scene, override):
+    short = ["train.iterations=5", "warmup=none"]
+    assert not same(train(scene, settings(*short), CPU), train(scene, settings(*short, override), CPU))
+
+
+def test_a_densification_step_and_the_last_step_update_nothing(scene):
+    assert same(train(scene, settings("train.iterations=1"), CPU), initial_surfels(scene, 0))
+    trainer = trainer_for(scene, *EARLY, "train.densify.threshold=1e9", "train.densify.prune_opacity=1e-9")
+    for step in range(1, 22):
+        before = trainer.surfels.map(torch.clone)
+        trainer.step(step)
+        assert same(before, trainer.surfels) == (step == 20)
+
+
+@pytest.mark.parametrize("overrides", [[], ["dist=l1", "depth=expected", "normal=paper"]])
+def test_one_seed_gives_the_same_bits_on_any_thread_count(threads, overrides):
+    # Large enough for torch to share its own operations between threads.
+    scene = photographed_scene(width=211, height=161, points=40001)
+    chosen = settings(*EARLY, *overrides, "train.iterations=25", "train.densify.threshold=1e-5")
+    threads(1)
+    alone = train(scene, chosen, CPU)
+    threads(2)
+    assert len(alone) != 40001 and same(alone, train(scene, chosen, CPU))
+
+
+def test_a_nan_loss_stops_the_run_and_names_step_view_and_term(scene, monkeypatch):
+    calls = iter(range(1, 100))
+    honest = trainer_module.normal_loss
+    monkeypatch.setattr(trainer_module, "normal_loss", lambda *a: honest(*a) * (torch.nan if next(calls) == 7 else 1))
+    view = scene.views[trainer_for(scene).view_index(7)].name
+    with pytest.raises(SurfelError, match=f"The normal loss is nan at step 7, on view {view}"):
+        train(scene, settings("warmup=none", "train.iterations=30"), CPU)
+
+
+def test_a_nan_position_stops_the_run_though_the_loss_is_finite(scene):
+    trainer = trainer_for(scene)
+    trainer.surfels.means.data[3] = torch.nan
+    with pytest.raises(SurfelError, match="some means stopped being finite"):
+        trainer.step(50)
+
+
+def test_scenes_that_cannot_be_trained_say_why(scene):
+    with pytest.raises(SurfelError, match="from one point"):
+        train(replace(scene, views=scene.views[:1] * 3), settings(), CPU)
+    with pytest.raises(SurfelError, match="3 starting points"):
+        train(replace(scene, points=scene.points[:3]), settings(), CPU)
