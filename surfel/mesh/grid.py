@@ -5,17 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from surfel.errors import SurfelError
-from surfel.mesh.survey import Survey
+from surfel.mesh.survey import PIXEL_STRIDE, Survey
 from surfel.settings import MeshSettings
 
 BLOCK_VOXELS = 16
 # Open3D's marching cubes addresses 16 bytes a voxel with 32-bit offsets, and crashes beyond this.
 MAX_BLOCKS = 2**31 // (16 * BLOCK_VOXELS**3)
-BLOCK_BYTES = 36 * BLOCK_VOXELS**3  # distance, weight and colour, and marching cubes' scratch
+HEADROOM = 2  # Open3D copies the volume to a larger one unless there is room for a view's blocks to be all new
+BLOCK_BYTES = (HEADROOM * 20 + 16) * BLOCK_VOXELS**3  # five floats a voxel, and marching cubes' 16 bytes
 
 MAX_DEPTH_IN_MEDIANS = 3
 TRUNCATION_IN_VOXELS = 5
-RELEASE_STRIDE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Grid:
 
     @classmethod
     def plan(cls, settings: MeshSettings, survey: Survey) -> "Grid":
-        max_depth = settings.max_depth or MAX_DEPTH_IN_MEDIANS * float(np.median(survey.depths))
+        max_depth = float(settings.max_depth or MAX_DEPTH_IN_MEDIANS * np.median(survey.depths))
         near = survey.nearer_than(max_depth)
         if not len(near.depths):
             raise SurfelError(f"Nothing is nearer than mesh.max_depth={max_depth:g}: {survey.describe()}.")
@@ -49,13 +49,13 @@ class Grid:
             )
         origin = np.round(np.median(near.points, axis=0) / side) * side
         # The release's stride would leave holes where its pixels are more than a block apart.
-        stride = int(np.clip(side / footprint, 1, RELEASE_STRIDE))
+        stride = int(np.clip(side / footprint, 1, PIXEL_STRIDE))
         return cls(voxel, truncation, max_depth, origin, stride, int(blocks))
 
 
 def _estimate_blocks(points: np.ndarray, footprint: float, side: float, truncation: float) -> float:
     """The surface's area in blocks, times its thickness. Area is counted in cells too large for pixels to miss."""
-    cell = max(side, RELEASE_STRIDE * footprint)
+    cell = max(side, PIXEL_STRIDE * footprint)
     cells = np.floor(points / cell)
     occupied = 1 + int(np.diff(cells[np.lexsort(cells.T)], axis=0).any(axis=1).sum())
     thickness = 1 + 2 * truncation / side

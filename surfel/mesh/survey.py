@@ -8,7 +8,8 @@ import numpy as np
 from surfel.camera import Camera
 from surfel.errors import SurfelError
 
-MAX_POINTS = 1 << 19
+MAX_POINTS = 1 << 18
+PIXEL_STRIDE = 4  # the release finds the surface from every fourth row and column
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +25,8 @@ class Survey:
         rng = np.random.default_rng(0)
         samples = []
         for camera, depth in depth_maps:
-            pixels = np.flatnonzero(depth)
-            pixels = rng.choice(pixels, min(len(pixels), MAX_POINTS // views + 1), replace=False)
-            rows, columns = np.divmod(pixels, camera.width)
+            pixels = np.argwhere(depth[::PIXEL_STRIDE, ::PIXEL_STRIDE]) * PIXEL_STRIDE
+            rows, columns = rng.choice(pixels, min(len(pixels), MAX_POINTS // views + 1), replace=False).T
             depths = depth[rows, columns].astype(np.float64)
             footprints = depths / np.mean(camera.pinhole[:2])
             samples.append((back_project(camera, depth, rows, columns), depths, footprints))

@@ -9,7 +9,7 @@ from open3d.core import Tensor
 
 from surfel.camera import Camera
 from surfel.errors import SurfelError
-from surfel.mesh.grid import BLOCK_VOXELS, MAX_BLOCKS, Grid
+from surfel.mesh.grid import BLOCK_VOXELS, HEADROOM, MAX_BLOCKS, Grid
 from surfel.mesh.mesh import Mesh
 from surfel.mesh.survey import back_project
 
@@ -25,7 +25,7 @@ class Volume:
             attr_channels=(1, 1, 3),
             voxel_size=grid.voxel,
             block_resolution=BLOCK_VOXELS,
-            block_count=2 * grid.blocks,  # it grows, by a copy, unless it has room for a view's blocks to be all new
+            block_count=HEADROOM * grid.blocks,
         )
 
     def integrate(self, camera: Camera, depth: np.ndarray, color: np.ndarray) -> None:

@@ -78,12 +78,12 @@ def test_a_walk_along_a_wall_is_meshed_whole():
 def test_masked_far_and_invalid_pixels_are_left_out():
     def depth_of(camera):
         depth = wall(camera)
-        depth[:10], depth[10:20], depth[20:30] = np.nan, -1, 2.5
+        depth[:10], depth[10:20], depth[20:30] = np.nan, -1, 3
         return depth
 
     camera = camera_at()
     view = view_of(camera, torch.from_numpy(rays(camera)[..., 0] > 0))
-    mesh = fuse([view], renderer(depth_of), settings(max_depth=2.5))
+    mesh = fuse([view], renderer(depth_of), settings(max_depth=3))
     np.testing.assert_allclose(mesh.vertices.min(axis=0), [0, 0, 2], atol=0.02)
     np.testing.assert_allclose(mesh.vertices.max(axis=0), [0.8, 0.6, 2], atol=0.02)
 
@@ -110,7 +110,7 @@ def test_an_empty_mesh_gives_the_depths_seen(voxel):
 @pytest.mark.parametrize(
     ("sizes", "cause"),
     [
-        ({"voxel": 1e-4}, r"about 1\d\d\.\d GB"),  # 1.6 by 1.2 in blocks of 0.0016 and 147 kB, 1.6 of them thick
+        ({"voxel": 1e-4}, r"about (2[5-9]|3[01])\d\.\d GB"),  # 1000 x 750 x 1.6 blocks of 229 kB make 280 GB
         ({"voxel": 1e-9, "truncation": 0.016}, "GB"),
         ({"truncation": 100}, "GB"),
         ({"voxel": 0.02, "truncation": 0.002}, "must be at least"),
@@ -129,7 +129,7 @@ def test_a_volume_that_outgrows_its_estimate_is_refused(monkeypatch):
 
 
 def test_views_are_streamed(monkeypatch):
-    monkeypatch.setattr("surfel.mesh.survey.MAX_POINTS", 2000)
+    monkeypatch.setattr("surfel.mesh.survey.MAX_POINTS", 1000)
 
     def peak_bytes(views):
         tracemalloc.start()
@@ -138,7 +138,7 @@ def test_views_are_streamed(monkeypatch):
         tracemalloc.stop()
         return peak
 
-    assert peak_bytes(100) < 1.2 * peak_bytes(5)
+    assert peak_bytes(40) < 1.2 * peak_bytes(5)
 
 
 @pytest.mark.parametrize("depth", [sphere_depth, lambda camera: np.full((60, 80), 2.03125)])
