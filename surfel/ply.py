@@ -11,7 +11,7 @@ from surfel.files import replacing
 
 MAX_HEADER_BYTES = 1 << 16
 _BYTE_ORDER = {"binary_little_endian": "<", "binary_big_endian": ">", "ascii": "="}
-_NUMPY_TYPE = {
+NUMPY_TYPE = {
     "char": "int8", "uchar": "uint8", "short": "int16", "ushort": "uint16",
     "int": "int32", "uint": "uint32", "float": "float32", "double": "float64",
 }  # fmt: skip
@@ -66,8 +66,8 @@ def _read_header(file: BinaryIO) -> tuple[str, int, np.dtype]:
             case ["element", name, count]:
                 elements.append((name, int(count)))
             case ["property", *kind, name] if len(elements) == 1:
-                number = _NUMPY_TYPE.get(" ".join(kind), " ".join(kind))
-                if number not in _NUMPY_TYPE.values():
+                number = NUMPY_TYPE.get(" ".join(kind), " ".join(kind))
+                if number not in NUMPY_TYPE.values():
                     raise ValueError(f"the vertex property {name} is not a number")
                 fields.append((name, np.dtype(number).str[1:]))
             case ["end_header"]:

@@ -22,21 +22,29 @@ __attribute__((flatten)) void blend_tile(const RenderOptions& options, const Til
     rays[pack].transmittance = select(inside, Pack(1.f), Pack(-1.f));
   }
   HitLog* logs = channels == Channels::kL1 ? HitLog::of_thread() : nullptr;
+  tile.prefetch(maps);
 
+  SplatHits found[2];
   int begin = 0;
   for (BlockSet open; begin < tile.length && (open = open_blocks(rays)); begin += kGroup) {
     const int end = std::min(begin + kGroup, tile.length);
     for (int position = begin; position < end; ++position)
       tile.counted_blocks[position] = tile.reached_blocks(tile.projected(position)) & open;
+    auto find_hits = [&](int position) { found[position % 2].find(tile, position, [](int, Hit<Pack>&) {}); };
+    find_hits(begin);
     for (int position = begin; position < end; ++position) {
       tile.prefetch(std::min(position + kGroup, tile.length - 1));
+      if (position + 1 < end) find_hits(position + 1);
       const Splat<float>& splat = tile.projected(position).splat;
+      const SplatHits& hits = found[position % 2];
       BlockSet counted = 0;
-      for_each_hit(tile, splat, tile.counted_blocks[position], [&](int block, int pack, Hit<Pack>& hit) {
+      for (int index = 0; index < hits.count; ++index) {
+        const int pack = hits.packs[index], block = pack / kBlockPacks;
+        Hit<Pack> hit = hits.hits[index];
         const Pack weight = rays[pack].template blend<channels>(splat, hit, position + 1);
         counted |= BlockSet(bits(hit.valid) != 0) << block;
         if constexpr (channels == Channels::kL1) logs[pack].push(weight, hit.depth);
-      });
+      }
       tile.counted_blocks[position] = counted;
     }
   }

@@ -17,25 +17,46 @@ struct RayHits {
   int count;
 
   void reserve(size_t hits) {
-    if (records.size() >= hits + 2 * kLanes) return;
-    for (auto* values : {&weights, &depths, &distances, &balances}) values->resize(2 * hits + 2 * kLanes);
-    records.resize(2 * hits + 2 * kLanes);
+    if (records.size() >= hits + kLanes) return;
+    for (auto* values : {&weights, &depths, &distances, &balances}) values->resize(2 * hits + kLanes);
+    records.resize(2 * hits + kLanes);
   }
 
   void find_sums() { count <= kMaxPairwise ? compare_pairs() : sweep_in_order(); }
 
-  // Two packs at a time, so that one's additions overlap the other's.
+  float distortion() {
+    if (count > kMaxPairwise) {
+      sweep_in_order();
+      return 0.5f * std::inner_product(weights.begin(), weights.begin() + count, distances.begin(), 0.f);
+    }
+    // The value alone needs each pair once: the earlier hits count in full, and those of the same pack by half.
+    Pack total = 0.f;
+    for (int first = 0; first < count; first += kLanes) {
+      const Pack earlier = compare(first, 0, first).distance;
+      const Pack alongside = compare(first, first, std::min(first + kLanes, count)).distance;
+      total = total + load(&weights[first]) * (earlier + 0.5f * alongside);
+    }
+    return sum(total);
+  }
+
+  // The pack of hits at `first`, against the hits from `begin` to `end`. Two sums, so that their additions overlap.
+  SURFEL_INLINE L1Sums<Pack> compare(int first, int begin, int end) const {
+    const Pack own = load(&depths[first]);
+    L1Sums<Pack> even{0.f, 0.f}, odd{0.f, 0.f};
+    int other = begin;
+    for (; other + 1 < end; other += 2) {
+      add_pair(even, own, Pack(depths[other]), Pack(weights[other]));
+      add_pair(odd, own, Pack(depths[other + 1]), Pack(weights[other + 1]));
+    }
+    if (other < end) add_pair(even, own, Pack(depths[other]), Pack(weights[other]));
+    return {even.distance + odd.distance, even.balance + odd.balance};
+  }
+
   void compare_pairs() {
-    const float *weight = weights.data(), *depth = depths.data();
-    for (int first = 0; first < count; first += 2 * kLanes) {
-      const Pack own[2] = {load(depth + first), load(depth + first + kLanes)};
-      L1Sums<Pack> sums[2] = {{0.f, 0.f}, {0.f, 0.f}};
-      for (int other = 0; other < count; ++other)
-        for (int half = 0; half < 2; ++half) add_pair(sums[half], own[half], Pack(depth[other]), Pack(weight[other]));
-      for (int half = 0; half < 2; ++half) {
-        store(&distances[first + half * kLanes], sums[half].distance);
-        store(&balances[first + half * kLanes], sums[half].balance);
-      }
+    for (int first = 0; first < count; first += kLanes) {
+      const L1Sums<Pack> sums = compare(first, 0, count);
+      store(&distances[first], sums.distance);
+      store(&balances[first], sums.balance);
     }
   }
 
@@ -94,26 +115,19 @@ void HitLog::for_each_ray(Visit visit) const {
     store(weights + count, 0.f);
     store(depths + count, 0.f);
     hits.count = count;
-    hits.find_sums();
     visit(ray, hits);
   }
 }
 
 Pack HitLog::distortion() const {
   float values[kLanes];
-  for_each_ray([&](int ray, const RayHits& hits) {
-    Pack total = 0.f;
-    for (int hit = 0; hit < hits.count; hit += kLanes) {
-      const Mask present = lane_indices() < float(hits.count - hit);
-      total = total + select(present, load(&hits.weights[hit]) * load(&hits.distances[hit]), Pack(0.f));
-    }
-    values[ray] = 0.5f * sum(total);
-  });
+  for_each_ray([&](int ray, RayHits& hits) { values[ray] = hits.distortion(); });
   return load(values);
 }
 
 void HitLog::resolve() {
-  for_each_ray([&](int ray, const RayHits& hits) {
+  for_each_ray([&](int ray, RayHits& hits) {
+    hits.find_sums();
     for (int hit = 0; hit < hits.count; ++hit) {
       Record& record = records_[hits.records[hit]];
       reinterpret_cast<float*>(&record.weight)[ray] = hits.distances[hit];

@@ -191,6 +191,10 @@ SURFEL_INLINE Pack load(const float* from) {
 
 SURFEL_INLINE void store(float* to, Pack pack) { std::memcpy(to, &pack, sizeof pack); }
 
+SURFEL_INLINE void prefetch(const float* start, int count) {
+  for (int line = 0; line < count; line += 16) __builtin_prefetch(start + line);
+}
+
 template <class At>
 SURFEL_INLINE Pack make_pack(At at) {
   float values[kLanes];

@@ -74,9 +74,12 @@ __attribute__((flatten)) void project_batch(const Batch& batch, const SurfelArra
   static_assert(kFieldCount<Projected> % kLanes == 0);
   store_rows(kFieldCount<Projected>, [&](int row) { return fields(frame.projected[batch.surfels[row]]); },
              fields(projected));
-  for (size_t index : batch.surfels) {
-    frame.ranges[index] = tile_range(frame.projected[index].footprint, kTileWidth, kTileHeight);
-    std::memcpy(&frame.depth_bits[index], &frame.projected[index].splat.depth, sizeof(float));
+  const Footprint<Pack>& box = projected.footprint;
+  for (int row = 0; row < kLanes; ++row) {
+    frame.ranges[batch.surfels[row]] = tile_range(lane(box.left, row), lane(box.top, row), lane(box.right, row),
+                                                  lane(box.bottom, row), kTileWidth, kTileHeight);
+    const float depth = lane(projected.splat.depth, row);
+    std::memcpy(&frame.depth_bits[batch.surfels[row]], &depth, sizeof depth);
   }
 }
 
@@ -123,6 +126,10 @@ void project_surfels(const SurfelArrays& surfels, const RenderOptions& options, 
     for (size_t first = begin; first < end; first += kLanes) {
       Batch batch;
       for (int row = 0; row < kLanes; ++row) batch.surfels[row] = std::min(first + row, end - 1);
+      for (size_t next = first + kLanes; next < std::min(first + 2 * kLanes, end); ++next) {
+        prefetch(surfels.sh + next * kShFloats, 3 * sh_coefficients(options.sh_degree));
+        prefetch(fields(frame.projected[next]), kFieldCount<Projected>);
+      }
       project_batch(batch, surfels, options, frame, radii);
     }
   });
@@ -152,6 +159,9 @@ void project_surfels_backward(const SurfelArrays& surfels, const RenderOptions& 
         for (int column = 0; column < kShFloats; column += kLanes) store(gradients.sh + surfel * kShFloats + column, 0.f);
         continue;
       }
+      prefetch(surfels.sh + surfel * kShFloats, 3 * sh_coefficients(options.sh_degree));
+      prefetch(gradients.sh + surfel * kShFloats, kShFloats);
+      surfels.for_each_small([&](const float* array, int width, int) { prefetch(array + surfel * width, 1); });
       batch.surfels[filled] = surfel;
       if (++filled == kLanes) flush();
     }

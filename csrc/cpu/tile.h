@@ -96,6 +96,16 @@ struct Tile {
     }
   }
 
+  // A tile's rows are too far apart for the processor to foresee.
+  void prefetch(const MapArrays& maps) const {
+    maps.for_each([&](const float* map, int channels, int) {
+      for (int y = 0; map && y < height; ++y) {
+        const float* start = map + (size_t(row * kTileHeight + y) * image_width + column * kTileWidth) * channels;
+        for (int value = 0; value < width * channels; value += 16) __builtin_prefetch(start + value, 0, 2);
+      }
+    });
+  }
+
   // Calls copy(value in the map, value in `pixels`) for all the tile's values in the maps that are not null.
   template <class Copy>
   SURFEL_INLINE void exchange(const MapArrays& maps, Pixel<Pack>* pixels, Copy copy) const {
@@ -113,17 +123,32 @@ struct Tile {
 
 inline constexpr Tile::Offsets Tile::kOffsets{};
 
-// Calls visit(block, pack, hit) for the packs of `blocks`. Narrow packs often miss, and skipping those pays. Wide ones
-// seldom do, and a branch on the hit would stall the pipeline.
-template <class Visit>
-SURFEL_INLINE void for_each_hit(const Tile& tile, const Splat<float>& splat, BlockSet blocks, Visit visit) {
-  for (; blocks; blocks &= blocks - 1) {
-    const int block = __builtin_ctzll(blocks);
-    for (int pack = block * kBlockPacks; pack < (block + 1) * kBlockPacks; ++pack) {
-      Hit<Pack> hit = intersect(splat, tile.x(pack), tile.y(pack));
-      if (kLanes > 1 || bits(hit.valid)) visit(block, pack, hit);
+// One splat's hits in a tile. From pixel to gradient is too long a chain for a core to overlap with the next, so the
+// loops find the next splat's hits before they blend this one's.
+struct SplatHits {
+  Hit<Pack> hits[kTilePacks];
+  int packs[kTilePacks];
+  int count;
+
+  // `prepare(pack, hit)` does what work it can ahead, too.
+  template <class Prepare>
+  SURFEL_INLINE void find(const Tile& tile, int position, Prepare prepare) {
+    const Splat<float>& splat = tile.projected(position).splat;
+    int found = 0;
+    for (BlockSet blocks = tile.counted_blocks[position]; blocks; blocks &= blocks - 1) {
+      const int first = __builtin_ctzll(blocks) * kBlockPacks;
+      for (int pack = first; pack < first + kBlockPacks; ++pack) {
+        Hit<Pack> hit = intersect(splat, tile.x(pack), tile.y(pack));
+        // Narrow packs often miss. Wide ones seldom do, and waiting to find out would cost more than it saves.
+        const bool keep = kLanes > 4 || bits(hit.valid);
+        prepare(pack, hit);
+        hits[found] = hit;
+        packs[found] = pack;
+        found += keep;
+      }
     }
+    count = found;
   }
-}
+};
 
 }  // namespace surfel

@@ -37,16 +37,19 @@ const std::vector<Visit>& list_visits(const Tile& tile) {
 __attribute__((flatten)) HitLog* find_l1_sums(const Tile& tile, const std::vector<Visit>& visits,
                                               const BackwardRay<Pack>* rays) {
   HitLog* logs = HitLog::of_thread();
+  SplatHits hits;
   Pack transmittances[kTilePacks];
   std::fill_n(transmittances, kTilePacks, 1.f);
   for (size_t turn = 0; turn < visits.size(); ++turn) {
     tile.prefetch(visits[std::min(turn + kLookAhead, visits.size() - 1)].position);
     const int position = visits[turn].position;
-    for_each_hit(tile, tile.projected(position).splat, tile.counted_blocks[position], [&](int, int pack, Hit<Pack>& hit) {
-      keep_only(hit, rays[pack].counted(hit, position + 1));
+    hits.find(tile, position, [&](int pack, Hit<Pack>& hit) { rays[pack].prepare(hit, position + 1); });
+    for (int index = 0; index < hits.count; ++index) {
+      const int pack = hits.packs[index];
+      const Hit<Pack>& hit = hits.hits[index];
       logs[pack].push(hit.alpha * transmittances[pack], hit.depth);
       transmittances[pack] = transmittances[pack] * (1.f - hit.alpha);
-    });
+    }
   }
   for (int pack = 0; pack < kTilePacks; ++pack) logs[pack].resolve();
   return logs;
@@ -65,6 +68,9 @@ SURFEL_INLINE void store_sums(Pack* sums, float* slot) {
 template <Channels channels>
 __attribute__((flatten)) void unblend_tile(const RenderOptions& options, const Tile& tile, const float* distortion,
                                            const MapArrays& gradients, const Slots& slots) {
+  MapArrays maps{};
+  if (channels == Channels::kSquaredNdc) maps.distortion = const_cast<float*>(distortion);
+  if (tile.length) tile.prefetch(gradients), tile.prefetch(maps);
   const std::vector<Visit>& visits = list_visits(tile);
   if (visits.empty()) return;
 
@@ -74,29 +80,34 @@ __attribute__((flatten)) void unblend_tile(const RenderOptions& options, const T
     Pixel<Pack> upstream[kTilePacks] = {}, rendered[kTilePacks];
     tile.exchange(gradients, upstream, read);
     for (auto& pixel : rendered) pixel.distortion = 0.f;
-    if constexpr (channels == Channels::kSquaredNdc) {
-      MapArrays maps{};
-      maps.distortion = const_cast<float*>(distortion);
-      tile.exchange(maps, rendered, read);
-    }
+    tile.exchange(maps, rendered, read);
     for (int pack = 0; pack < kTilePacks; ++pack)
       rays[pack].template start<channels>(tile.ray_ends[pack], upstream[pack], rendered[pack].distortion,
                                           options.background_color(), options.ndc_scale);
   }
   HitLog* logs = channels == Channels::kL1 ? find_l1_sums(tile, visits, rays) : nullptr;
 
+  SplatHits found[2];
+  auto find_hits = [&](int turn) {
+    const int position = visits[turn].position;
+    found[turn % 2].find(tile, position, [&](int pack, Hit<Pack>& hit) { rays[pack].prepare(hit, position + 1); });
+  };
+  find_hits(visits.size() - 1);
   for (int turn = int(visits.size()) - 1; turn >= 0; --turn) {
     const Visit ahead = visits[std::max(turn - kLookAhead, 0)], visit = visits[turn];
     tile.prefetch(ahead.position);
     __builtin_prefetch(&slots.gradients[ahead.slot], 1);
     __builtin_prefetch(&slots.gradients[ahead.slot].normal.z, 1);
+    if (turn > 0) find_hits(turn - 1);
 
     const Splat<float>& splat = tile.projected(visit.position).splat;
     SplatGradient<Pack> sums{};
-    for_each_hit(tile, splat, tile.counted_blocks[visit.position], [&](int, int pack, const Hit<Pack>& hit) {
+    const SplatHits& hits = found[turn % 2];
+    for (int index = 0; index < hits.count; ++index) {
+      const int pack = hits.packs[index];
       const L1Sums<Pack> l1 = channels == Channels::kL1 ? logs[pack].pop() : L1Sums<Pack>{};
-      rays[pack].template unblend<channels>(splat, hit, visit.position + 1, l1, sums);
-    });
+      rays[pack].template unblend<channels>(splat, hits.hits[index], visit.position + 1, l1, sums);
+    }
     store_sums(fields(sums), fields(slots.gradients[visit.slot]));
   }
   for (const Visit& visit : visits) slots.written[visit.slot] = 1;

@@ -158,15 +158,15 @@ struct BackwardRay {
     }
   }
 
-  SURFEL_INLINE MaskOf<F> counted(const Hit<F>& hit, float position) const {
-    return hit.valid && last_position >= position;
+  // Keeps the lanes in which the hit counted on the way forward. It depends on no other hit.
+  SURFEL_INLINE void prepare(Hit<F>& hit, float position) const {
+    keep_only(hit, hit.valid && last_position >= position);
   }
 
   // Like the release, this passes the gradient through the 0.99 clamp, and holds (u, v) fixed where the filter wins.
   template <Channels channels>
-  SURFEL_INLINE void unblend(const Splat<float>& splat, Hit<F> hit, float position, const L1Sums<F>& l1,
+  SURFEL_INLINE void unblend(const Splat<float>& splat, const Hit<F>& hit, float position, const L1Sums<F>& l1,
                              SplatGradient<F>& sums) {
-    keep_only(hit, counted(hit, position));
     transmittance = transmittance * reciprocal(1.f - hit.alpha);
     const F weight = hit.alpha * transmittance;
     F by_weight = dot(by_color, broadcast<F>(splat.color)), by_depth = 0.f;

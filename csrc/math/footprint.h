@@ -98,10 +98,10 @@ struct TileRange {
   SURFEL_INLINE int count() const { return (right - left) * (bottom - top); }
 };
 
-SURFEL_INLINE TileRange tile_range(const Footprint<float>& footprint, unsigned width, unsigned height) {
-  return {uint16_t(unsigned(footprint.left) / width), uint16_t(unsigned(footprint.top) / height),
-          uint16_t((unsigned(footprint.right) + width - 1) / width),
-          uint16_t((unsigned(footprint.bottom) + height - 1) / height)};
+SURFEL_INLINE TileRange tile_range(unsigned left, unsigned top, unsigned right, unsigned bottom, unsigned width,
+                                   unsigned height) {
+  return {uint16_t(left / width), uint16_t(top / height), uint16_t((right + width - 1) / width),
+          uint16_t((bottom + height - 1) / height)};
 }
 
 }  // namespace surfel

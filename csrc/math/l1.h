@@ -10,9 +10,9 @@ namespace surfel {
 // Clones tie exactly, and a tie has no gradient.
 template <class F>
 SURFEL_INLINE void add_pair(L1Sums<F>& sums, F depth, F other_depth, F other_weight) {
-  const F gap = depth - other_depth;
-  sums.distance = sums.distance + other_weight * abs(gap);
-  sums.balance = sums.balance + select(gap == 0.f, F(0.f), copysign(other_weight, gap));
+  const F gap = depth - other_depth, signed_weight = copysign(other_weight, gap);
+  sums.distance = sums.distance + signed_weight * gap;
+  sums.balance = select(gap == 0.f, sums.balance, sums.balance + signed_weight);
 }
 
 }  // namespace surfel

@@ -1,11 +1,11 @@
 """The command line: `surfel VERB` once installed, and `python bench/VERB.py` in a checkout."""
 
 import logging
-import os
 import sys
 from importlib import import_module
 
 from surfel.errors import SurfelError
+from surfel.harness.process import tune_process
 
 VERBS = {
     "run": "train, mesh and score one run or a sweep",
@@ -22,9 +22,7 @@ def main() -> None:
 
 
 def run_verb(verb: str, arguments: list[str] | None = None) -> None:
-    # Read when torch loads. OpenMP's idle threads otherwise spin for milliseconds, which makes training several times
-    # slower as soon as anything else wants a core.
-    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    tune_process()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("surfel").setLevel(logging.INFO)
     try:

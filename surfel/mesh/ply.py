@@ -8,7 +8,7 @@ import numpy as np
 
 from surfel.errors import SurfelError
 from surfel.files import replacing
-from surfel.ply import _NUMPY_TYPE
+from surfel.ply import NUMPY_TYPE
 
 CHANNELS = ["red", "green", "blue"]
 
@@ -56,11 +56,11 @@ def _read_face_header(file: BinaryIO) -> tuple[str, int, np.dtype]:
             case ["element", name, count]:
                 elements.append((name, int(count)))
             case ["property", "list", length, index, "vertex_indices" | "vertex_index"] if len(elements) == 2:
-                fields += [("sides", _NUMPY_TYPE.get(length, length)), ("corners", _NUMPY_TYPE.get(index, index), 3)]
+                fields += [("sides", NUMPY_TYPE.get(length, length)), ("corners", NUMPY_TYPE.get(index, index), 3)]
             case ["property", "list", *_, name] if len(elements) == 2:
                 raise ValueError(f"its faces carry the list {name}, which is not supported")
             case ["property", kind, name] if len(elements) == 2:
-                fields.append((name, _NUMPY_TYPE.get(kind, kind)))
+                fields.append((name, NUMPY_TYPE.get(kind, kind)))
     row = np.dtype(fields).newbyteorder(">" if encoding == "binary_big_endian" else "<")
     if "corners" not in (row.names or ()) or elements[1][0] != "face" or elements[1][1] <= 0:
         raise ValueError("it has no faces after its vertices")

@@ -4,6 +4,7 @@ So the rows of an ablation see the views in the same order, whatever else they d
 """
 
 from enum import IntEnum
+from functools import lru_cache
 
 import numpy as np
 
@@ -16,3 +17,9 @@ class Purpose(IntEnum):
 
 def generator(seed: int, purpose: Purpose, index: int = 0) -> np.random.Generator:
     return np.random.default_rng([purpose, index, seed])
+
+
+@lru_cache(maxsize=1)
+def view_order(seed: int, epoch: int, views: int) -> list[int]:
+    """Each pass takes every view once."""
+    return generator(seed, Purpose.VIEW_ORDER, epoch).permutation(views).tolist()

@@ -16,7 +16,7 @@ from surfel.settings import TrainingSettings
 from surfel.surfels import Surfels
 from surfel.train.adam import Adam
 from surfel.train.densify import Densifier
-from surfel.train.randomness import Purpose, generator
+from surfel.train.randomness import view_order
 from surfel.train.start import initial_surfels
 from surfel.train.watch import LossWatch
 
@@ -100,9 +100,8 @@ class Trainer:
         return maps, terms
 
     def view_index(self, step: int) -> int:
-        """Each pass takes every view once, in an order of its own."""
         epoch, position = divmod(step - 1, len(self.views))
-        return int(generator(self.settings.seed, Purpose.VIEW_ORDER, epoch).permutation(len(self.views))[position])
+        return view_order(self.settings.seed, epoch, len(self.views))[position]
 
     def sh_degree(self, step: int) -> int:
         return min(step // self.settings.schedule.sh_interval, self.settings.train.sh_degree)
