@@ -1,23 +1,35 @@
 cmake_minimum_required(VERSION 3.24)
 project(surfel LANGUAGES CXX)
 
+option(SURFEL_CUDA "Build the CUDA kernels if nvcc is found" ON)
+option(SURFEL_EMULATOR "Build only the tests' emulation of the CUDA kernels" OFF)
+
 set(CMAKE_CXX_STANDARD 17)
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
+
+set(csrc ${PROJECT_SOURCE_DIR}/csrc)
+file(GLOB cpu_sources CONFIGURE_DEPENDS ${csrc}/cpu/*.cpp)
+file(GLOB cuda_sources CONFIGURE_DEPENDS ${csrc}/cuda/*.cu)
+
+# Each back end is a module of its own, so that code for one instruction set is never linked into another's.
+function(add_backend name frame_header)
+  nanobind_add_module(${name} NOMINSIZE ${csrc}/bindings.cpp ${ARGN})
+  target_include_directories(${name} PRIVATE ${csrc})
+  target_compile_definitions(${name} PRIVATE SURFEL_MODULE=${name} SURFEL_FRAME_HEADER="${frame_header}")
+  install(TARGETS ${name} LIBRARY DESTINATION surfel)
+endfunction()
+
+if(SURFEL_EMULATOR)
+  add_subdirectory(tests/cuda)
+  return()
+endif()
+
 find_package(OpenMP COMPONENTS CXX)
 if(NOT OpenMP_FOUND)
   message(WARNING "OpenMP was not found, so the CPU kernels will use one thread.")
 endif()
 
-# Each back end is a module of its own, so that code for one instruction set is never linked into another's.
-function(add_backend name frame_header)
-  nanobind_add_module(${name} NOMINSIZE csrc/bindings.cpp ${ARGN})
-  target_include_directories(${name} PRIVATE csrc)
-  target_compile_definitions(${name} PRIVATE SURFEL_MODULE=${name} SURFEL_FRAME_HEADER="${frame_header}")
-  install(TARGETS ${name} LIBRARY DESTINATION surfel)
-endfunction()
-
-file(GLOB cpu_sources CONFIGURE_DEPENDS csrc/cpu/*.cpp)
 function(add_cpu_backend name lanes)
   add_backend(${name} cpu/frame.h ${cpu_sources})
   target_compile_definitions(${name} PRIVATE SURFEL_LANES=${lanes})
@@ -33,4 +45,21 @@ add_cpu_backend(_scalar 1 -fno-tree-vectorize)  # what the benchmark measures SI
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_cpu_backend(_avx2 8 -mavx2 -mfma)
   add_cpu_backend(_avx512 16 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
+endif()
+
+if(SURFEL_CUDA)
+  include(CheckLanguage)
+  check_language(CUDA)
+endif()
+if(SURFEL_CUDA AND CMAKE_CUDA_COMPILER)
+  # Code for 8.0 also runs on 8.6 and 8.9, and the driver compiles that for 9.0 for anything newer.
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
+  endif()
+  set(CMAKE_CUDA_STANDARD 17)
+  set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Static)  # so the module does not depend on torch's version of CUDA
+  enable_language(CUDA)
+  add_backend(_cuda cuda/frame.h ${cuda_sources})
+  target_compile_options(_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--ftz=true -lineinfo>)
 endif()

@@ -3,6 +3,7 @@
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/array.h>
 
+#include <algorithm>
 #include <cstring>
 #include <stdexcept>
 
@@ -23,11 +24,19 @@ T* address(nb::handle tensor, size_t count) {
 
 // From surfel.backend.Workspace.
 Runtime runtime_of(nb::handle workspace) {
-  Runtime runtime;
-  runtime.allocate_bytes = [workspace](size_t bytes) {
+  Runtime runtime{};
+  runtime.allocate_bytes = [workspace](size_t bytes, Lifetime lifetime) {
     nb::gil_scoped_acquire python;
-    return reinterpret_cast<void*>(nb::cast<uintptr_t>(workspace.attr("allocate")(bytes)));
+    return reinterpret_cast<void*>(nb::cast<uintptr_t>(workspace.attr("allocate")(bytes, lifetime == Lifetime::kFrame)));
   };
+  runtime.device = nb::cast<int>(workspace.attr("device_index"));
+  runtime.stream = reinterpret_cast<void*>(nb::cast<uintptr_t>(workspace.attr("stream")));
+  if (const nb::object budget = workspace.attr("budget"); !budget.is_none()) {
+    const auto capacities = nb::cast<std::array<int64_t, Budget::kBufferCount>>(budget.attr("capacities"));
+    std::copy(capacities.begin(), capacities.end(), runtime.budget.capacities);
+    runtime.budget.step = nb::cast<int64_t>(budget.attr("step"));
+    runtime.budget.status = address<Budget::Status>(budget.attr("status"), 1);
+  }
   return runtime;
 }
 
@@ -54,7 +63,8 @@ SurfelArrays surfels_of(nb::handle tensors, size_t count) {
 MapArrays maps_of(nb::handle tensors, const Camera& camera) {
   const size_t pixels = pixel_count(camera);
   return {address(tensors[0], 3 * pixels), address(tensors[1], pixels), address(tensors[2], pixels),
-          address(tensors[3], 3 * pixels), address(tensors[4], pixels), address(tensors[5], pixels)};
+          address(tensors[3], 3 * pixels), address(tensors[4], pixels), address(tensors[5], pixels),
+          address(tensors[6], pixels)};
 }
 
 // From surfel.raster.native.Job.

@@ -13,12 +13,33 @@
 
 namespace surfel {
 
-// Torch owns all large memory. What a call allocates lives for as long as its Python caller keeps it.
+// How large to make the buffers whose need a GPU knows before the host does. See surfel/budget.py.
+struct Budget {
+  enum Buffer { kSlots, kHits, kBufferCount };
+
+  struct Status {
+    int64_t overflow_step;  // the first step that needed more, or 0
+    int64_t needs[kBufferCount];
+  };
+
+  int64_t capacities[kBufferCount];
+  int64_t step;
+  Status* status;  // on the device; null where there is no budget, and the host waits for the exact need
+};
+
+enum class Lifetime { kCall, kFrame };
+
+// Torch owns all large memory, and the stream.
 struct Runtime {
-  std::function<void*(size_t)> allocate_bytes;
+  std::function<void*(size_t, Lifetime)> allocate_bytes;
+  int device;
+  void* stream;
+  Budget budget;
 
   template <class T>
-  T* allocate(size_t count) const { return static_cast<T*>(allocate_bytes(count * sizeof(T))); }
+  T* allocate(size_t count, Lifetime lifetime = Lifetime::kFrame) const {
+    return static_cast<T*>(allocate_bytes(count * sizeof(T), lifetime));
+  }
 };
 
 // The parameters, or their gradients.
@@ -35,13 +56,13 @@ struct SurfelArrays {
 
 // The maps, or their gradients. One that is null is not written, and reads as zero.
 struct MapArrays {
-  float *color, *alpha, *depth_sum, *normal, *median_depth, *distortion;
+  float *color, *alpha, *depth_sum, *normal, *median_depth, *distortion, *hits;
 
   // Calls visit(array, floats per pixel, first field in Pixel).
   template <class Visit>
   SURFEL_INLINE void for_each(Visit visit) const {
     visit(color, 3, 0), visit(alpha, 1, 3), visit(depth_sum, 1, 4), visit(normal, 3, 5);
-    visit(median_depth, 1, 8), visit(distortion, 1, 9);
+    visit(median_depth, 1, 8), visit(distortion, 1, 9), visit(hits, 1, 10);
   }
 };
 

@@ -1,6 +1,8 @@
 """Finds the compiled kernels for a device, and lends them torch's memory."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
 from types import ModuleType
@@ -8,6 +10,8 @@ from types import ModuleType
 import torch
 from torch import Tensor
 
+from surfel.budget import Budget
+from surfel.camera import Camera
 from surfel.errors import SurfelError
 
 CPU_KERNELS = ("scalar", "default", "avx2", "avx512")  # a processor that runs one runs all before it
@@ -38,20 +42,38 @@ def _load(name: str) -> ModuleType:
     try:
         return import_module(f"surfel._{name}")
     except ModuleNotFoundError as error:
-        raise SurfelError(f"This installation of surfel has no {name} kernels.") from error
+        remedy = " Install it again with nvcc on the PATH, or use device=cpu." if name == "cuda" else ""
+        raise SurfelError(f"This installation of surfel has no {name} kernels.{remedy}") from error
 
 
 class Workspace:
-    """One call into the kernels. What they allocate lives as long as `buffers` does."""
+    """One call into the kernels. What they allocate lives as long as it does, or as `frame_buffers` if that is kept."""
 
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: torch.device, budget: Budget | None = None) -> None:
         self.device = device
+        self.budget = budget
         self.kernels = _load(kernels_name(device))
-        self.buffers: list[Tensor] = []
+        self.device_index = device.index or 0
+        self.stream = torch.cuda.current_stream(device).cuda_stream if device.type == "cuda" else 0
+        self.frame_buffers: list[Tensor] = []
+        self._call_buffers: list[Tensor] = []
 
-    def allocate(self, size: int) -> int:
-        self.buffers.append(torch.empty(size, dtype=torch.uint8, device=self.device))
-        return self.buffers[-1].data_ptr()
+    def allocate(self, size: int, for_frame: bool) -> int:
+        buffer = torch.empty(size, dtype=torch.uint8, device=self.device)
+        (self.frame_buffers if for_frame else self._call_buffers).append(buffer)
+        return buffer.data_ptr()
+
+
+@contextmanager
+def naming_the_load(surfel_count: int, camera: Camera) -> Iterator[None]:
+    """Turns running out of memory into a message that says what was too large."""
+    try:
+        yield
+    except (torch.cuda.OutOfMemoryError, MemoryError) as error:
+        raise SurfelError(
+            f"Out of memory with {surfel_count} surfels at {camera.width}x{camera.height} pixels. "
+            "Raise data.downscale or train.densify.threshold."
+        ) from error
 
 
 def choose_device(name: str) -> torch.device:

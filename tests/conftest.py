@@ -1,11 +1,12 @@
 import os
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from surfel.backend import usable_cpu_kernels
+from surfel import backend
 
 settings.register_profile(
     "seeded",
@@ -26,10 +27,32 @@ def shared():
     return Path(os.environ["SURFEL_SHARED"]).resolve()
 
 
-@pytest.fixture(params=usable_cpu_kernels())
+def pytest_addoption(parser):
+    parser.addoption("--backend", choices=["cuda", "emulated"], help="run only the kernels' tests, on this back end")
+
+
+def pytest_generate_tests(metafunc):
+    if "device" in metafunc.fixturenames:
+        chosen = metafunc.config.getoption("backend")
+        at_hand = [*backend.usable_cpu_kernels(), *["cuda"] * torch.cuda.is_available()]
+        metafunc.parametrize("device", [chosen] if chosen else at_hand, indirect=True)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("backend"):
+        items[:] = [item for item in items if "device" in item.fixturenames]
+
+
+@pytest.fixture
 def device(request, monkeypatch):
     """Runs the test once on each back end that this machine has."""
-    monkeypatch.setenv("SURFEL_CPU_KERNELS", request.param)
+    if request.param == "cuda":
+        return torch.device("cuda", torch.cuda.device_count() - 1)
+    if request.param == "emulated":
+        emulated = import_module("_emulated")  # `make test-cuda` builds it
+        monkeypatch.setattr(backend, "_load", lambda name: emulated)
+    else:
+        monkeypatch.setenv("SURFEL_CPU_KERNELS", request.param)
     return torch.device("cpu")
 
 

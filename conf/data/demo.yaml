@@ -9,7 +9,7 @@ data:
   scene: teapot
   truth: null
   downscale: 1
-  f1_distance: 2.0  # mm
+  f1_distance: 1.0  # mm
 preset:
   voxel: 0.008
   truncation: 0.032

@@ -31,7 +31,7 @@ struct Frame {
   int tiles_across, tile_count;
   Projected<float>* projected;  // per surfel; set only where its tile range is not empty
   TileRange* ranges;            // per surfel
-  uint32_t* depth_bits;         // per surfel
+  uint32_t* depth_bits;         // per surfel, until they are binned
   uint32_t* first_slots;        // per surfel, and the total
   uint32_t* tile_starts;        // per tile, and the total
   int* tile_order;              // longest list first, so that threads finish together

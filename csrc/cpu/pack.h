@@ -205,7 +205,6 @@ SURFEL_INLINE Pack make_pack(At at) {
 
 SURFEL_INLINE Pack lane_indices() { return make_pack([](int index) { return float(index); }); }
 
-SURFEL_INLINE constexpr int divide_up(int64_t value, int by) { return int((value + by - 1) / by); }
 SURFEL_INLINE constexpr int whole_packs(int floats) { return divide_up(floats, kLanes) * kLanes; }
 
 }  // namespace surfel

@@ -10,7 +10,7 @@ Frame render(const Runtime& runtime, const SurfelArrays& surfels, const RenderOp
   frame.tile_count = frame.tiles_across * divide_up(options.camera.height, kTileHeight);
   frame.projected = runtime.allocate<Projected<float>>(surfels.count);
   frame.ranges = runtime.allocate<TileRange>(surfels.count);
-  frame.depth_bits = runtime.allocate<uint32_t>(surfels.count);
+  frame.depth_bits = runtime.allocate<uint32_t>(surfels.count, Lifetime::kCall);
   project_surfels(surfels, options, frame, radii);
 
   bin_splats(runtime, surfels.count, frame);

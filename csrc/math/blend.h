@@ -59,12 +59,12 @@ struct Pixel {
   Vec3<F> color;
   F alpha, depth_sum;
   Vec3<F> normal;
-  F median_depth, distortion;
+  F median_depth, distortion, hits;
 };
 
 // What the backward pass needs to know of a finished ray. Positions count a tile's splats, from 1.
 template <class F>
-struct RayEnd {
+struct alignas(aligned_to<F>(16)) RayEnd {
   F transmittance, last_position, median_position, mean_inverse_depth;
 };
 
@@ -76,6 +76,7 @@ struct Ray {
   F depth_sum = 0.f, median_depth = 0.f, median_position = 0.f;
   // Moments of 1/z about the first hit's, so that a thin surface far away loses no bits.
   F first_inverse_depth = 0.f, moment1 = 0.f, moment2 = 0.f;
+  F hits = 0.f;  // counted for the L1 distortion alone
 
   SURFEL_INLINE MaskOf<F> open() const { return transmittance > 0.f; }
 
@@ -101,6 +102,7 @@ struct Ray {
       moment1 = moment1 + weight * shifted;
       moment2 = moment2 + weight * shifted * shifted;
     }
+    if constexpr (channels == Channels::kL1) hits = select(counts, hits + 1.f, hits);
     last_position = select(counts, F(position), last_position);
     return weight;
   }
@@ -109,7 +111,7 @@ struct Ray {
   SURFEL_INLINE Pixel<F> pixel(const Vec3<float>& background, float ndc_scale) const {
     const F remaining = abs(transmittance), alpha = 1.f - remaining;
     const F distortion = max(alpha * moment2 - square(moment1), F(0.f)) * square(ndc_scale);
-    return {color + broadcast<F>(background) * remaining, alpha, depth_sum, normal, median_depth, distortion};
+    return {color + broadcast<F>(background) * remaining, alpha, depth_sum, normal, median_depth, distortion, hits};
   }
 
   SURFEL_INLINE RayEnd<F> end() const {
@@ -121,7 +123,7 @@ struct Ray {
 
 // For hit i of the L1 distortion, Σⱼ wⱼ |zᵢ − zⱼ| and Σⱼ wⱼ sign(zᵢ − zⱼ) over its ray. See l1.h.
 template <class F>
-struct L1Sums {
+struct alignas(aligned_to<F>(8)) L1Sums {
   F distance, balance;
 };
 

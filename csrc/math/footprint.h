@@ -70,7 +70,8 @@ SURFEL_INLINE Footprint<F> find_footprint(const Disk<F>& disk, const Splat<F>& s
   return footprint;
 }
 
-// Whether the footprint meets the block of `width` × `height` pixels whose first is (x, y).
+// Whether the footprint meets the block of `width` × `height` pixels whose first is (x, y). A GPU counts tiles and
+// then lists them, and must get the same answer twice, so no product here is left for the compiler to fuse.
 template <class F>
 SURFEL_INLINE MaskOf<F> reaches_block(const Projected<float>& projected, F x, F y, int width, int height) {
   const Splat<float>& splat = projected.splat;
@@ -83,11 +84,11 @@ SURFEL_INLINE MaskOf<F> reaches_block(const Projected<float>& projected, F x, F 
   const F nearest_x = offset_into(0.f, footprint.centre.x, x0, x1);
   const F dy = offset_into(nearest_x * footprint.y_per_x, footprint.centre.y, y0, y1);
   const F dx = offset_into(dy * footprint.x_per_y, footprint.centre.x, x0, x1);
-  const F form = square(dx) * footprint.across + square(dy - dx * footprint.y_per_x) * footprint.along;
+  const F form = fma(square(dx), F(footprint.across), square(fma(dx, F(-footprint.y_per_x), dy)) * footprint.along);
 
   const F filter_x = offset_into(0.f, splat.origin.x + splat.filter_centre.x, x0, x1);
   const F filter_y = offset_into(0.f, splat.origin.y + splat.filter_centre.y, y0, y1);
-  const F filter_distance = square(filter_x) + square(filter_y);
+  const F filter_distance = fma(filter_x, filter_x, square(filter_y));
   return x0 <= x1 && y0 <= y1 && (form <= 1.f || filter_distance <= footprint.disc_radius_squared);
 }
 

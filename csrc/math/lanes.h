@@ -7,7 +7,11 @@
 
 #ifdef __CUDACC__
 #define SURFEL_INLINE __host__ __device__ __forceinline__
+#ifdef __CUDA_ARCH__
 #define SURFEL_UNROLL _Pragma("unroll")
+#else
+#define SURFEL_UNROLL
+#endif
 #else
 #define SURFEL_INLINE inline __attribute__((always_inline))
 #define SURFEL_UNROLL _Pragma("GCC unroll 48")
@@ -60,6 +64,12 @@ SURFEL_INLINE F square(F a) { return a * a; }
 
 template <class F>
 SURFEL_INLINE F sign(F a) { return select(a > 0.f, F(1.f), select(a < 0.f, F(-1.f), F(0.f))); }
+
+SURFEL_INLINE constexpr int divide_up(int64_t value, int by) { return int((value + by - 1) / by); }
+
+// The alignment that lets a GPU move a record `bytes` at a time.
+template <class F>
+constexpr int aligned_to(int bytes) { return int(alignof(F)) > bytes ? int(alignof(F)) : bytes; }
 
 // A struct of lanes, seen as the array that it is laid out as.
 template <class F, template <class> class Record>

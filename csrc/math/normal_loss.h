@@ -12,7 +12,7 @@ struct NormalLossOptions {
 };
 
 template <class F>
-struct Neighbours {
+struct alignas(aligned_to<F>(16)) Neighbours {
   F left, right, up, down;
 };
 

@@ -11,7 +11,7 @@ constexpr float kMinAlpha = 1.f / 255.f;
 // For a pixel at offset d from `origin`, h = 1 + slope·d gives the ray's hit (eq. 10):
 // (u, v) = (to_u·d, to_v·d) / h and z = depth / h.
 template <class F>
-struct Splat {
+struct alignas(aligned_to<F>(16)) Splat {
   Vec2<F> origin;  // the projected centre. Working from here keeps float32 accurate
   Vec2<F> to_u, to_v, slope;
   Vec2<F> filter_centre;  // from `origin`
@@ -25,7 +25,7 @@ struct Splat {
 // Sums over pixels. With M = K [s_u t_u | s_v t_v | centre] (eq. 7), and pixels counted from `origin`, `row_*` is
 // `depth` times the gradient of that row of M, without the share that goes through the filter's centre.
 template <class F>
-struct SplatGradient {
+struct alignas(aligned_to<F>(8)) SplatGradient {
   Vec3<F> row_x, row_y, row_z;
   F log_opacity;
   Vec3<F> color;

@@ -21,6 +21,7 @@ class Maps:
     normal: Tensor  # (H, W, 3): Σ w n, in camera space, facing the camera
     median_depth: Tensor  # (H, W): z of the last hit that more than half the light reaches
     distortion: Tensor  # (H, W): each pair of hits counted once
+    hits: Tensor  # (H, W): how many surfels count. Only the L1 distortion finds it
     radii: Tensor  # (N,) int32: each surfel's screen radius in pixels, 0 if it is out of view
 
     def __init__(self, **maps: Tensor | None) -> None:

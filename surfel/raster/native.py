@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from surfel.backend import Workspace
+from surfel.backend import Workspace, naming_the_load
+from surfel.budget import Budget
 from surfel.camera import Camera
 from surfel.errors import SurfelError
 from surfel.raster.maps import NEAR, Maps
@@ -28,9 +29,9 @@ class Channels(IntEnum):
 
 
 _CHANNELS_OF = {"none": Channels.GEOMETRY, "ndc_sq": Channels.SQUARED_NDC, "l1": Channels.L1}
-_MAP_NAMES = ("color", "alpha", "depth_sum", "normal", "median_depth", "distortion")
-_MAP_SHAPES = ((3,), (), (), (3,), (), ())
-_MAP_COUNTS = {Channels.COLOR: 2, Channels.GEOMETRY: 5, Channels.SQUARED_NDC: 6, Channels.L1: 6}
+_MAP_NAMES = ("color", "alpha", "depth_sum", "normal", "median_depth", "distortion", "hits")
+_MAP_SHAPES = ((3,), (), (), (3,), (), (), ())
+_MAP_COUNTS = {Channels.COLOR: 2, Channels.GEOMETRY: 5, Channels.SQUARED_NDC: 6, Channels.L1: 7}
 
 
 class Job(NamedTuple):
@@ -39,6 +40,7 @@ class Job(NamedTuple):
     sh_degree: int
     channels: Channels
     ndc_far: float
+    budget: Budget | None
 
 
 def render(
@@ -51,11 +53,13 @@ def render(
     distortion: DistortionForm = "ndc_sq",
     ndc_far: float = 100.0,
     screen: Tensor | None = None,
+    budget: Budget | None = None,
 ) -> Maps:
     """Renders in float32 on the surfels' device, differentiably in the surfels and the background.
 
     `geometry=False` skips all maps but colour and alpha. `screen` is an (N, 2) tensor whose values are ignored and
-    whose gradient is the densification signal.
+    whose gradient is the densification signal. On a GPU the call waits to learn its buffers' sizes, unless it is given
+    a `budget`; the maps are then valid only if the budget reports no overflow.
     """
     background = torch.as_tensor(background, dtype=torch.float32, device=surfels.means.device)
     if background.shape != (3,):
@@ -70,9 +74,10 @@ def render(
         raise SurfelError(f"{len(surfels)} surfels are more than the limit of {MAX_SURFELS}.")
 
     channels = _CHANNELS_OF[distortion] if geometry else Channels.COLOR
-    job = Job(camera, background.contiguous(), int(sh_degree), channels, float(ndc_far))
-    parameters = [tensor.float().contiguous() for tensor in surfels.tensors().values()]
-    radii, *maps = _Rasterize.apply(job, background, *parameters, screen)
+    job = Job(camera, background.contiguous(), int(sh_degree), channels, float(ndc_far), budget)
+    with naming_the_load(len(surfels), camera):
+        parameters = [tensor.float().contiguous() for tensor in surfels.tensors().values()]
+        radii, *maps = _Rasterize.apply(job, background, *parameters, screen)
     return Maps(radii=radii, **dict(zip(_MAP_NAMES, maps, strict=True)))
 
 
@@ -86,11 +91,11 @@ class _Rasterize(torch.autograd.Function):
             for index, shape in enumerate(_MAP_SHAPES)
         ]
         radii = means.new_empty(len(means), dtype=torch.int32)
-        workspace = Workspace(means.device)
+        workspace = Workspace(means.device, job.budget)
         ctx.frame = workspace.kernels.render(workspace, job, len(means), parameters, maps, radii)
         ctx.job, ctx.kernels = job, workspace.kernels
-        ctx.save_for_backward(maps[1], maps[5], *parameters, *workspace.buffers)
-        ctx.mark_non_differentiable(radii)
+        ctx.save_for_backward(maps[1], maps[5], *parameters, *workspace.frame_buffers)
+        ctx.mark_non_differentiable(*(counts for counts in (radii, maps[6]) if counts is not None))
         ctx.set_materialize_grads(False)
         return radii, *maps
 
@@ -105,9 +110,12 @@ class _Rasterize(torch.autograd.Function):
             with_geometry = any(gradient is not None for gradient in by_maps[2:])
             job = job._replace(channels=Channels.GEOMETRY if with_geometry else Channels.COLOR)
 
-        gradients = [*map(torch.empty_like, parameters), means.new_empty(len(means), 2)]
-        workspace = Workspace(means.device)
-        ctx.kernels.render_backward(workspace, ctx.frame, job, len(means), parameters, distortion, by_maps, gradients)
+        with naming_the_load(len(means), job.camera):
+            gradients = [*map(torch.empty_like, parameters), means.new_empty(len(means), 2)]
+            workspace = Workspace(means.device)
+            ctx.kernels.render_backward(
+                workspace, ctx.frame, job, len(means), parameters, distortion, by_maps, gradients
+            )
 
         by_background = None
         if ctx.needs_input_grad[1] and by_maps[0] is not None:

@@ -67,6 +67,7 @@ def render(
     maps = {
         "color": weights @ colors + (1 - alpha[:, None]) * torch.as_tensor(background, dtype=torch.float64),
         "alpha": alpha,
+        "hits": (weights > 0).sum(1),
         "depth_sum": (weights * depths).sum(1),
         "normal": weights @ normals[order],
         "median_depth": (is_median * depths).sum(1),

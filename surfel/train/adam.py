@@ -4,13 +4,15 @@ import torch
 from torch import Tensor
 
 from surfel.backend import Workspace
+from surfel.budget import Budget
 from surfel.surfels import MAX_SH_DEGREE, Surfels
 
 
 class Adam:
     """Owns the surfels being trained. Its updates are torch's Adam with ε = 1e-15, in one pass over each tensor."""
 
-    def __init__(self, surfels: Surfels) -> None:
+    def __init__(self, surfels: Surfels, budget: Budget | None = None) -> None:
+        self.budget = budget
         self.surfels = surfels.map(lambda tensor: tensor.detach().float().contiguous().clone().requires_grad_())
         self.means = self.surfels.map(torch.zeros_like)
         self.variances = self.surfels.map(torch.zeros_like)
@@ -18,7 +20,7 @@ class Adam:
 
     def step(self, rates: dict[str, float], higher_sh_rate: float, sh_degree: int) -> None:
         """Updates the tensors that have a gradient, and drops it. SH above `sh_degree` must never have had one."""
-        workspace = Workspace(self.surfels.means.device)
+        workspace = Workspace(self.surfels.means.device, self.budget)
         for name, values in self.surfels.tensors().items():
             if values.grad is None:
                 continue
@@ -27,6 +29,12 @@ class Adam:
             moments = getattr(self.means, name), getattr(self.variances, name)
             gradient = values.grad.contiguous()
             workspace.kernels.adam_step(workspace, values, *moments, gradient, self.steps[name], rates[name], *later)
+            values.grad = None
+
+    def rewind(self, steps: int) -> None:
+        """Forgets the last `steps` updates, which the budget held back, and the gradients in hand."""
+        for name, values in self.surfels.tensors().items():
+            self.steps[name] -= steps
             values.grad = None
 
     def rebuild(self, surfels: Surfels, sources: Tensor, survivors: int) -> None:

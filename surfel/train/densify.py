@@ -43,7 +43,7 @@ class Densifier:
         return self.is_active(step) and (step % schedule.reset_interval == 0 or extra)
 
     def record(self, screen_gradients: Tensor, radii: Tensor) -> None:
-        workspace = Workspace(radii.device)
+        workspace = Workspace(radii.device, self.optimizer.budget)
         workspace.kernels.update_statistics(workspace, screen_gradients.contiguous(), radii, self.statistics)
 
     def reset_opacities(self) -> None:

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from surfel.backend import naming_the_load
+from surfel.budget import Budget
 from surfel.errors import SurfelError
 from surfel.losses.normal import normal_loss
 from surfel.losses.photometric import photometric_loss
@@ -18,7 +20,7 @@ from surfel.train.adam import Adam
 from surfel.train.densify import Densifier
 from surfel.train.randomness import view_order
 from surfel.train.start import initial_surfels
-from surfel.train.watch import LossWatch
+from surfel.train.watch import LossWatch, check_finite
 
 CHECK_INTERVAL = 50
 
@@ -29,13 +31,13 @@ def train(scene: Scene, settings: TrainingSettings, device: torch.device) -> Sur
     iterations = settings.train.iterations
     refresh_seconds = 0.2 if sys.stderr.isatty() else 30
     with tqdm(total=iterations, initial=1, desc="Training", unit="step", mininterval=refresh_seconds) as progress:
-        for step in range(1, iterations):
-            trainer.step(step)
-            if step % CHECK_INTERVAL == 0:
-                status = f"loss {trainer.watch.mean_loss:.4f}, {len(trainer.surfels)} surfels"
-                progress.set_postfix_str(status, refresh=False)
-            progress.update()
-    trainer.watch.check(trainer.surfels)
+        step = 1
+        while step < iterations:
+            start, step = step, trainer.advance(step, iterations)
+            status = f"loss {trainer.watch.mean_loss:.4f}, {len(trainer.surfels)} surfels"
+            progress.set_postfix_str(status, refresh=False)
+            progress.update(step - start)
+    check_finite(trainer.surfels, f"At step {iterations - 1}")
     return trainer.surfels.map(torch.Tensor.detach)
 
 
@@ -49,7 +51,8 @@ class Trainer:
         device = surfels.means.device
         self.photos = [view.image.to(device) for view in scene.views]
         self.background = torch.tensor(settings.train.background_color, device=device)
-        self.optimizer = Adam(surfels)
+        self.budget = Budget(device)
+        self.optimizer = Adam(surfels, self.budget)
         self.densifier = Densifier(settings, self.extent, self.optimizer)
         self.watch = LossWatch()
 
@@ -57,24 +60,50 @@ class Trainer:
     def surfels(self) -> Surfels:
         return self.optimizer.surfels
 
-    def step(self, step: int) -> None:
-        """Steps count from 1."""
+    def advance(self, first: int, stop: int) -> int:
+        """Takes the steps from `first`, counted from 1, to the next check or until `stop`. Returns the next to take.
+
+        The host waits for the device only at that check. If a step before it overflowed the budget, nothing has
+        changed since, and the steps from there are taken again with larger buffers.
+        """
+        last = next(step for step in range(first, stop) if self._checks_at(step) or step == stop - 1)
+        with naming_the_load(len(self.surfels), self.views[0].camera):
+            start: int | None = first
+            while start is not None:
+                for step in range(start, last):
+                    self.find_gradients(step)
+                    self.update(step)
+                self.find_gradients(last)
+                if (start := self.budget.settle()) is not None:
+                    self.optimizer.rewind(last - start)
+                    self.watch.rewind(start)
+            self.watch.check(self.surfels)
+
+            # Both drop the gradients of what they change, which so misses this step's update, as in the release.
+            if self.densifier.densifies_at(last):
+                before = len(self.surfels)
+                self.densifier.densify(last)
+                self.budget.expect_growth(len(self.surfels) / before)
+            if self.densifier.resets_at(last):
+                self.densifier.reset_opacities()
+            self.update(last)
+        return last + 1
+
+    def _checks_at(self, step: int) -> bool:
+        return step % CHECK_INTERVAL == 0 or self.densifier.densifies_at(step) or self.densifier.resets_at(step)
+
+    def find_gradients(self, step: int) -> None:
         index = self.view_index(step)
         screen = self.surfels.means.new_empty(len(self.surfels), 2).requires_grad_()
+        self.budget.step = step
         maps, terms = self.losses(step, index, screen)
         torch.autograd.backward(list(terms.values()))
         self.watch.record(step, self.views[index].name, terms)
-
         if self.densifier.is_active(step):
             assert screen.grad is not None
             self.densifier.record(screen.grad, maps.radii)
-        if step % CHECK_INTERVAL == 0 or self.densifier.densifies_at(step):
-            self.watch.check(self.surfels)
-        # Both drop the gradients of what they change, which so misses this step's update, as in the release.
-        if self.densifier.densifies_at(step):
-            self.densifier.densify(step)
-        if self.densifier.resets_at(step):
-            self.densifier.reset_opacities()
+
+    def update(self, step: int) -> None:
         self.optimizer.step(self.rates(step), self.settings.train.rates.higher_sh, self.sh_degree(step))
 
     def losses(self, step: int, view_index: int, screen: Tensor) -> tuple[Maps, dict[str, Tensor]]:
@@ -91,6 +120,7 @@ class Trainer:
             distortion=dist_form,
             ndc_far=settings.ndc.far,
             screen=screen,
+            budget=self.budget,
         )
         terms = {"photometric": photometric_loss(maps.color, self.photos[view_index], settings.train.dssim_weight)}
         if dist_form != "none":

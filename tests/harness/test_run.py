@@ -46,7 +46,7 @@ def test_a_sweep_ends_in_its_table(root, tmp_path):
         assert result["seconds"].keys() == {"load", "train", "mesh", "score"}
         assert float(row["chamfer"]) == result["metrics"]["chamfer"] < 8 and result["metrics"]["psnr_train"] > 18
         for text in (done.stdout, table.with_suffix(".md").read_text()):
-            assert f"{result['metrics']['chamfer']:.3f}" in text and "within 2 mm" in text
+            assert f"{result['metrics']['chamfer']:.3f}" in text and "within 1 mm" in text
     assert rows[0]["chamfer"] != rows[1]["chamfer"]
 
 

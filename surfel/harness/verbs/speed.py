@@ -1,6 +1,8 @@
-"""Time a render and a whole training step on each back end, and compare them within this one run."""
+"""Time a render and a whole training step: on the CPU for each instruction set, and on a GPU beside gsplat."""
 
 import argparse
+import json
+from collections.abc import Callable
 from pathlib import Path
 
 
@@ -8,17 +10,41 @@ def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE", help="the scene and device, as for `run`")
     parser.add_argument("--surfels", type=Path, help="a model of that scene; without it, one is trained first")
-    parser.add_argument("--widths", type=_positive, nargs="+", default=[200, 800], help="of the images, in pixels")
-    parser.add_argument("--rounds", type=_positive, default=5, help="how often each case is timed")
+    parser.add_argument("--widths", type=_at_least(1), nargs="+", default=[200, 800], help="of the images, in pixels")
+    parser.add_argument("--views", type=_at_least(2), default=6, help="how many views a timing covers")
+    parser.add_argument("--rounds", type=_at_least(1), default=5, help="how often each case is timed")
+    parser.add_argument("--json", type=Path, help="also write the figures to this file")
     options = parser.parse_args(arguments)
 
-    from surfel.harness.benchmark import run_benchmark
     from surfel.harness.compose import plan_one
 
-    run_benchmark(plan_one(options.overrides), options.surfels, options.widths, options.rounds)
+    settings = plan_one(options.overrides)
+
+    from surfel.backend import choose_device
+    from surfel.data.load import load_scene
+    from surfel.harness.datasets import prepare
+    from surfel.harness.speed.benchmark import describe, measure
+    from surfel.surfels import Surfels
+    from surfel.train.trainer import train
+
+    device = choose_device(settings.device)
+    prepare(settings.data, for_scoring=False)
+    if options.surfels:
+        surfels = Surfels.load(options.surfels).to(device)
+    else:
+        surfels = train(load_scene(settings.data.folder, settings.data.downscale), settings, device)
+    figures = []
+    for width in options.widths:
+        figures.append(measure(settings, surfels, width, options.views, options.rounds))
+        print(describe(figures[-1]), end="\n\n", flush=True)
+    if options.json:
+        options.json.write_text(json.dumps(figures, indent=2) + "\n")
 
 
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) == 0:
-        raise argparse.ArgumentTypeError(f"{text} is not a positive whole number")
-    return int(text)
+def _at_least(least: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if int(text) < least:
+            raise argparse.ArgumentTypeError(f"{text} is less than {least}")
+        return int(text)
+
+    return whole_number

@@ -1,0 +1,131 @@
+// The per-surfel stages: a thread to a surfel, and a warp to a block.
+#include "cuda/stream.cuh"
+#include "cuda/warp.cuh"
+
+namespace surfel {
+namespace {
+
+constexpr uint32_t kMaxSlotsAlone = 32;  // a surfel with more is summed by the whole warp
+
+// The warp's SH rows pass through shared memory, so that global memory is read and written in whole lines.
+// The odd stride puts each lane's row in other banks.
+using ShRows = float[kWarp][kShFloats + 1];
+
+// Calls visit(row, column, index in the SH array) for this lane's share of the warp's rows.
+template <class Visit>
+__device__ void for_each_sh_value(Visit visit) {
+  __syncwarp();
+  SURFEL_UNROLL
+  for (int turn = 0; turn < kShFloats; ++turn) {
+    const int at = turn * kWarp + lane_index();
+    visit(at / kShFloats, at % kShFloats, size_t(blockIdx.x) * kWarp * kShFloats + at);
+  }
+  __syncwarp();
+}
+
+__device__ void load_sh(const float* __restrict__ sh, int degree, bool wanted, ShRows& rows) {
+  const unsigned lanes = __ballot_sync(kAllLanes, wanted);
+  const int active = 3 * sh_coefficients(degree);
+  for_each_sh_value([&](int row, int column, size_t index) {
+    rows[row][column] = (lanes >> row & 1) && column < active ? sh[index] : 0.f;
+  });
+}
+
+__device__ Surfel<float> load_small(const SurfelArrays& arrays, size_t index) {
+  Surfel<float> surfel;
+  arrays.for_each_small([&](const float* array, int width, int first) {
+    for (int field = 0; field < width; ++field) fields(surfel)[first + field] = array[index * width + field];
+  });
+  return surfel;
+}
+
+__global__ void __launch_bounds__(kWarp) project_kernel(SurfelArrays surfels, RenderOptions options, Frame frame,
+                                                        int32_t* radii, uint32_t* depth_keys) {
+  __shared__ ShRows sh;
+  const int index = thread_index();
+  Surfel<float> surfel;
+  Projected<float> projected;
+  bool drawn = false;
+  if (index < surfels.count) {
+    surfel = load_small(surfels, index);
+    const Disk<float> disk(surfel, options.camera);
+    project(disk, options.camera, projected.splat);
+    projected.footprint = find_footprint(disk, projected.splat, options.camera);
+    drawn = projected.footprint.right > 0.f;
+    radii[index] = int32_t(projected.footprint.radius);
+    depth_keys[index] = drawn ? __float_as_uint(projected.splat.depth) : kNotDrawn;
+  }
+  load_sh(surfels.sh, options.sh_degree, drawn, sh);
+  if (!drawn) return;
+  projected.splat.color = sh_color(options.sh_degree, sh[lane_index()], view_offset(surfel, options.camera));
+  frame.projected[index] = projected;
+}
+
+// Adds every `stride`-th written slot of the range, from its `first`. Returns whether there was one.
+__device__ bool add_slots(const Slots& slots, SlotRange range, int first, int stride, SplatGradient<float>& sums) {
+  bool any = false;
+  for (uint32_t slot = range.first + first; slot < range.first + range.count; slot += stride) {
+    if (!slots.written[slot]) continue;
+    any = true;
+    const SplatGradient<float> gradient = slots.gradients[slot];
+    SURFEL_UNROLL
+    for (int field = 0; field < kFieldCount<SplatGradient>; ++field) fields(sums)[field] += fields(gradient)[field];
+  }
+  return any;
+}
+
+__device__ bool sum_slots(const Slots& slots, SlotRange range, SplatGradient<float>& sums) {
+  __shared__ SplatGradient<float> handed_over;
+  const bool large = range.count > kMaxSlotsAlone;
+  bool any = !large && add_slots(slots, range, 0, 1, sums);
+  for_each_voter(large, [&](int owner) {
+    const SlotRange shared{__shfl_sync(kAllLanes, range.first, owner), __shfl_sync(kAllLanes, range.count, owner)};
+    SplatGradient<float> share{};
+    if (!__any_sync(kAllLanes, add_slots(slots, shared, lane_index(), kWarp, share))) return;
+    const float sum = GradientSum::of(fields(share));
+    if (GradientSum::index() >= 0) fields(handed_over)[GradientSum::index()] = sum;
+    __syncwarp();
+    if (lane_index() == owner) sums = handed_over, any = true;
+    __syncwarp();
+  });
+  return any;
+}
+
+__global__ void __launch_bounds__(kWarp) project_backward_kernel(SurfelArrays surfels, RenderOptions options,
+                                                                 Frame frame, Slots slots, SurfelArrays gradients,
+                                                                 float* screen_gradients) {
+  __shared__ ShRows sh;
+  const size_t index = thread_index(), count = surfels.count;
+  SplatGradient<float> sums{};
+  const bool counted = sum_slots(slots, index < count ? frame.slot_ranges[index] : SlotRange{}, sums);
+  load_sh(surfels.sh, options.sh_degree, counted, sh);
+
+  Surfel<float> gradient{};
+  if (counted) gradient = project_backward(load_small(surfels, index), sh[lane_index()], options.sh_degree, options.camera, sums);
+  for_each_sh_value([&](int row, int column, size_t at) {
+    if (at < count * kShFloats) gradients.sh[at] = sh[row][column];
+  });
+  if (index >= count) return;
+  gradients.for_each_small([&](float* array, int width, int first) {
+    for (int field = 0; field < width; ++field) array[index * width + field] = fields(gradient)[first + field];
+  });
+  const Vec2<float> screen = screen_gradient(sums, options.camera);
+  screen_gradients[2 * index] = screen.x;
+  screen_gradients[2 * index + 1] = screen.y;
+}
+
+}  // namespace
+
+void project_surfels(const Stream& stream, const SurfelArrays& surfels, const RenderOptions& options,
+                     const Frame& frame, int32_t* radii, uint32_t* depth_keys) {
+  stream.launch_over(project_kernel, surfels.count, kWarp, surfels, options, frame, radii, depth_keys);
+}
+
+void project_surfels_backward(const Stream& stream, const SurfelArrays& surfels, const RenderOptions& options,
+                              const Frame& frame, const Slots& slots, const SurfelArrays& gradients,
+                              float* screen_gradients) {
+  stream.launch_over(project_backward_kernel, surfels.count, kWarp, surfels, options, frame, slots, gradients,
+                     screen_gradients);
+}
+
+}  // namespace surfel

@@ -1,0 +1,59 @@
+// The backward pass over each tile.
+#include "cuda/stream.cuh"
+#include "cuda/tile.cuh"
+
+namespace surfel {
+namespace {
+
+template <Channels channels>
+__global__ void __launch_bounds__(kWarp) unblend_kernel(RenderOptions options, Frame frame, const float* distortion,
+                                                        MapArrays gradients, Slots slots) {
+  const Tile tile(frame);
+  if (tile.length == 0 || (channels == Channels::kL1 && !frame.hits_fit())) return;
+
+  BackwardRay<float> rays[kTileBlocks];
+  const L1Sums<float>* l1_ends[kTileBlocks];
+  for_each_block(kAllBlocks, [&](int block) {
+    Pixel<float> upstream{};
+    float rendered = 0;
+    if (tile.pixel(block).inside(options.camera)) {
+      const size_t index = tile.pixel(block).index(options.camera);
+      gradients.for_each([&](const float* map, int width, int first) {
+        for (int field = 0; field < width; ++field) fields(upstream)[first + field] = map ? map[index * width + field] : 0.f;
+      });
+      if constexpr (channels == Channels::kSquaredNdc) rendered = distortion[index];
+    }
+    const int ray = tile.ray(block);
+    rays[block].template start<channels>(frame.ray_ends[ray], upstream, rendered, options.background_color(),
+                                         options.ndc_scale);
+    if constexpr (channels == Channels::kL1) l1_ends[block] = frame.hit_sums + frame.ray_starts[ray] + frame.ray_hits[ray];
+  });
+
+  const int own_field = GradientSum::index();
+  tile.replay<true>([&](const Splat<float>& splat, float position, uint32_t slot, unsigned blocks) {
+    SplatGradient<float> sums{};
+    for_each_block(blocks, [&](int block) {
+      Hit<float> hit = tile.hit(splat, block);
+      rays[block].prepare(hit, position);
+      if (!hit.valid) return;
+      L1Sums<float> l1{};
+      if constexpr (channels == Channels::kL1) l1 = *--l1_ends[block];
+      rays[block].template unblend<channels>(splat, hit, position, l1, sums);
+    });
+    const float sum = GradientSum::of(fields(sums));
+    if (own_field >= 0) fields(slots.gradients[slot])[own_field] = sum;
+    if (lane_index() == 0) slots.written[slot] = 1;
+  });
+}
+
+}  // namespace
+
+void unblend_tiles(const Stream& stream, const RenderOptions& options, const Frame& frame, const float* distortion,
+                   const MapArrays& gradients, const Slots& slots) {
+  with_channels(options.channels, [&](auto channels) {
+    stream.launch(unblend_kernel<decltype(channels)::value>, frame.tile_count, kWarp, options, frame, distortion,
+                  gradients, slots);
+  });
+}
+
+}  // namespace surfel

@@ -1,0 +1,31 @@
+"""Sizes a GPU's buffers ahead of each render, so that the host need not wait to hear what it needs."""
+
+import torch
+
+HEADROOM = 1.25
+SHRINK = 0.98  # at each check: slowly, since the steps between two checks may not include the costliest view
+
+
+class Budget:
+    """As in csrc/kernels.h. The CPU kernels size their buffers exactly and ignore it.
+
+    A render that needs more than its capacity gives no valid frame, and notes `step` in `status` on the device. From
+    then on Adam and the densification statistic stand still, until the host settles the budget and goes back.
+    """
+
+    def __init__(self, device: torch.device) -> None:
+        self.capacities = [0, 0]  # (tile, surfel) pairs, and the hits that dist=l1 lists
+        self.step = 1
+        self.status = torch.zeros(1 + len(self.capacities), dtype=torch.int64, device=device)
+
+    def settle(self) -> int | None:
+        """Waits for the device, and fits the capacities to the needs seen. Returns the first step that overflowed."""
+        overflow_step, *needs = self.status.tolist()
+        self.status.zero_()
+        self.capacities = [
+            int(max(HEADROOM * need, SHRINK * capacity)) for need, capacity in zip(needs, self.capacities, strict=True)
+        ]
+        return overflow_step or None
+
+    def expect_growth(self, factor: float) -> None:
+        self.capacities = [int(capacity * max(factor, 1)) for capacity in self.capacities]

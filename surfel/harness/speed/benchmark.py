@@ -1,0 +1,141 @@
+"""The speed benchmark. Its entrants take turns, so that a slow spell of the machine does not fall on one alone."""
+
+import os
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from importlib.util import find_spec
+from typing import Any
+
+import torch
+from tabulate import tabulate
+
+from surfel.backend import usable_cpu_kernels
+from surfel.data.load import load_scene
+from surfel.harness.config import RunSettings
+from surfel.harness.speed.tasks import STEP, TASKS, Task, TaskMaker
+from surfel.raster.native import render
+from surfel.scene import Scene
+from surfel.surfels import Surfels
+
+
+@dataclass(frozen=True, eq=False)
+class Entrant:
+    name: str
+    tasks: dict[str, TaskMaker] = field(default_factory=TASKS.copy)
+    cpu_kernels: str = ""
+    threads: int | None = None
+
+    @contextmanager
+    def selected(self) -> Iterator[None]:
+        kernels, threads = os.environ.get("SURFEL_CPU_KERNELS", ""), torch.get_num_threads()
+        os.environ["SURFEL_CPU_KERNELS"] = self.cpu_kernels
+        torch.set_num_threads(self.threads or threads)
+        try:
+            yield
+        finally:
+            os.environ["SURFEL_CPU_KERNELS"] = kernels
+            torch.set_num_threads(threads)
+
+
+Comparisons = dict[str, tuple[Entrant, Entrant]]  # the slower, then the faster
+
+
+def measure(settings: RunSettings, surfels: Surfels, width: int, views: int, rounds: int) -> dict[str, Any]:
+    """The figures for one image size, on the surfels' device. Times are median milliseconds for one view."""
+    device = surfels.means.device
+    scene = _scene(settings, width, views)
+    entrants, comparisons = _gpu_entrants() if device.type == "cuda" else _cpu_entrants()
+    times: dict[str, dict[str, float]] = {entrant.name: {} for entrant in entrants}
+    for name in TASKS:
+        # Entrants that differ only in their CPU kernels share a task, and so its memory.
+        makers = {entrant: entrant.tasks[name] for entrant in entrants if name in entrant.tasks}
+        made = {maker: maker(surfels, scene, settings) for maker in set(makers.values())}
+        samples = [
+            {entrant: _seconds(entrant, made[maker], device) for entrant, maker in makers.items()}
+            for _ in range(rounds + 1)
+        ]
+        for entrant in makers:
+            times[entrant.name][name] = (
+                1000 * statistics.median(each[entrant] for each in samples[1:]) / len(scene.views)
+            )
+        del made
+
+    figures = {
+        "surfels": len(surfels),
+        "size": f"{scene.views[0].camera.width}x{scene.views[0].camera.height}",
+        "hits_per_pixel": statistics.fmean(
+            float(render(surfels, view.camera, distortion="l1").hits.mean()) for view in scene.views
+        ),
+        "ms": times,
+        "ratios": {
+            title: {name: slow_time / times[fast.name][name] for name, slow_time in times[slow.name].items()}
+            for title, (slow, fast) in comparisons.items()
+        },
+    }
+    if device.type == "cuda":
+        steps = {entrant.name: partial(entrant.tasks[STEP], surfels, scene, settings) for entrant in entrants}
+        figures["step_peak_mb"] = {name: _peak_mb(make, device) for name, make in steps.items()}
+    return figures
+
+
+def describe(figures: dict[str, Any]) -> str:
+    rows = [{"": name, **values} for name, values in figures["ms"].items()]
+    lines = [
+        f"{figures['surfels']} surfels at {figures['size']}, {figures['hits_per_pixel']:.0f} hits per pixel, in ms",
+        tabulate(rows, "keys", floatfmt=".2f"),
+    ]
+    for title, ratios in figures["ratios"].items():
+        lines.append(f"{title}: " + "; ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items()))
+    lines += [f"A step of {name} peaks at {peak:.0f} MB" for name, peak in figures.get("step_peak_mb", {}).items()]
+    return "\n".join(lines)
+
+
+def _scene(settings: RunSettings, width: int, views: int) -> Scene:
+    on_disk = load_scene(settings.data.folder, 1).views[0].camera.width
+    scene = load_scene(settings.data.folder, on_disk / width)
+    return replace(scene, views=scene.views[:: max(1, len(scene.views) // views)][:views])
+
+
+def _cpu_entrants() -> tuple[list[Entrant], Comparisons]:
+    single = [Entrant(f"{name}, 1 thread", cpu_kernels=name, threads=1) for name in usable_cpu_kernels()]
+    best = single[-1].cpu_kernels
+    counts = sorted({2, torch.get_num_threads()} - {1})
+    several = [Entrant(f"{best}, {count} threads", cpu_kernels=best, threads=count) for count in counts]
+    return [*single, *several], {
+        f"{best} over scalar (goal 4)": (single[0], single[-1]),
+        "2 threads over 1 (goal 1.8)": (single[-1], several[0]),
+    }
+
+
+def _gpu_entrants() -> tuple[list[Entrant], Comparisons]:
+    ours = Entrant("surfel")
+    if not find_spec("gsplat"):
+        return [ours], {}
+    from surfel.harness.speed import gsplat_tasks
+
+    peer = Entrant("gsplat", gsplat_tasks.TASKS)
+    return [ours, peer], {"surfel over gsplat (goal 2, and 3 for a step)": (peer, ours)}
+
+
+def _seconds(entrant: Entrant, task: Task, device: torch.device) -> float:
+    synchronize = torch.get_device_module(device).synchronize
+    with entrant.selected():
+        synchronize(device)
+        start = time.perf_counter()
+        task()
+        synchronize(device)
+        return time.perf_counter() - start
+
+
+def _peak_mb(make: Callable[[], Task], device: torch.device) -> float:
+    """All that training holds at once: the model, Adam's moments, the photos and the step's buffers."""
+    before = torch.cuda.memory_allocated(device)
+    task = make()
+    task()
+    torch.cuda.reset_peak_memory_stats(device)
+    task()
+    return (torch.cuda.max_memory_allocated(device) - before) / 1e6

@@ -1,0 +1,69 @@
+"""What the benchmark times. Each task does its work once for every view of the scene."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+
+from surfel.raster.native import render
+from surfel.scene import Scene
+from surfel.settings import Distortion, TrainingSettings, Warmup
+from surfel.surfels import Surfels
+from surfel.train.trainer import Trainer
+
+Task = Callable[[], None]
+TaskMaker = Callable[[Surfels, Scene, TrainingSettings], Task]
+
+FORWARD, BOTH_WAYS, STEP, L1_STEP = "forward", "forward and backward", "step", "step, dist=l1"
+NEVER = 10**9
+
+
+def _forward(surfels: Surfels, scene: Scene, _settings: TrainingSettings) -> Task:
+    background = surfels.means.new_zeros(3)
+
+    def run() -> None:
+        for view in scene.views:
+            render(surfels, view.camera, background=background)
+
+    return run
+
+
+def _both_ways(surfels: Surfels, scene: Scene, _settings: TrainingSettings) -> Task:
+    leaves = surfels.map(lambda tensor: tensor.detach().requires_grad_())
+    background = surfels.means.new_zeros(3)
+
+    def run() -> None:
+        for view in scene.views:
+            rendered = vars(render(leaves, view.camera, background=background)).values()
+            maps = [values for values in rendered if values.requires_grad]
+            torch.autograd.grad(maps, list(leaves.tensors().values()), maps)
+
+    return run
+
+
+def _steps(dist: Distortion) -> TaskMaker:
+    """The costliest ordinary step: every loss, full SH and the densification statistic, but no event."""
+
+    def make(surfels: Surfels, scene: Scene, settings: TrainingSettings) -> Task:
+        schedule = replace(
+            settings.schedule, sh_interval=1, densify_after=NEVER, densify_before=NEVER, reset_interval=NEVER
+        )
+        trainer = Trainer(scene, replace(settings, dist=dist, warmup=Warmup(0, 0), schedule=schedule), surfels)
+        first = settings.schedule.position_decay * len(scene.views) + 1  # a whole pass, at the final learning rate
+
+        def run() -> None:
+            step, stop = first, first + len(scene.views)
+            while step < stop:
+                step = trainer.advance(step, stop)
+
+        return run
+
+    return make
+
+
+TASKS: dict[str, TaskMaker] = {
+    FORWARD: _forward,
+    BOTH_WAYS: _both_ways,
+    STEP: _steps(Distortion("ndc_sq", 1000)),
+    L1_STEP: _steps(Distortion("l1", 0.1)),
+}
