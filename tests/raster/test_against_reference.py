@@ -60,12 +60,12 @@ def test_distortion_alone_matches_the_double_sum(device, options):
 @pytest.mark.parametrize("count", [40, 700, 2300])
 def test_l1_drops_no_hit_of_a_long_ray_with_ties(device, count):
     generator = torch.Generator().manual_seed(count)
-    means = torch.rand(count // 2, 3, generator=generator) * torch.tensor([0.001, 0.001, 0.01]) + torch.tensor(
+    means = torch.rand(count // 2, 3, generator=generator) * torch.tensor([0.025, 0.025, 1]) + torch.tensor(
         [0, 0, 2]
     )
     quats = torch.tensor([1.0, 0, 0, 0]) + 0.1 * torch.randn(count // 2, 4, generator=generator)
-    clones = disks(means.repeat(2, 1), 0.5, 0.00394, quats.repeat(2, 1))
-    camera = pinhole(2, 1, 2000)
+    clones = disks(means.repeat(2, 1), 0.5, 0.00396, quats.repeat(2, 1))
+    camera = pinhole(2, 1, 500)
     assert surfel.render(clones.to(device), camera, distortion="l1").hits.tolist() == [[count, count]]
     compare(clones, camera, device, ["distortion"], distortion="l1")
 
