@@ -120,3 +120,7 @@ class MeshSettings:
     truncation: Positive | None
     max_depth: Positive | None
     clusters: Count
+    method: Literal["tsdf", "poisson", "unbounded"] = "tsdf"
+    resolution: Annotated[int, Ge(16)] = 1024  # of `unbounded`: voxels across the contracted space
+    octree_depth: Annotated[int, Ge(2), Le(14)] = 10  # of `poisson`
+    min_opacity: Annotated[float, Ge(0), Lt(1)] = 0.05  # of `poisson`
