@@ -18,12 +18,13 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    views: tuple[View, ...]
+    views: tuple[View, ...]  # for training
     points: Tensor  # (P, 3) float32
     point_colors: Tensor  # (P, 3) uint8
+    test_views: tuple[View, ...] = ()  # held out
 
     @property
     def extent(self) -> float:
-        """1.1 times the cameras' greatest distance from their mean. Position rates and size limits scale with it."""
+        """1.1 times the training cameras' greatest distance from their mean. Rates and size limits scale with it."""
         centres = torch.stack([view.camera.centre for view in self.views])
         return 1.1 * float((centres - centres.mean(0)).norm(dim=1).max())

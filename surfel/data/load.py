@@ -1,103 +1,77 @@
-"""A scene from a folder in COLMAP's layout, which DTU and the built-in scenes share."""
+"""A scene from a folder in any of the known layouts."""
 
-import logging
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-import numpy as np
 import torch
 
-from surfel import ply
 from surfel.camera import Camera
-from surfel.data import colmap
-from surfel.data.images import Photo, load_photos
-from surfel.data.layout import SceneFiles, check_scene, find_files
+from surfel.data.images import Color, image_size, load_photo
+from surfel.data.layout import open_layout
+from surfel.data.layouts.base import Shot
 from surfel.errors import SurfelError
 from surfel.scene import Scene, View
 
-__all__ = ["check_scene", "load_scene"]
 
-MAX_NAMES_LISTED = 10
+def load_scene(
+    folder: Path,
+    downscale: float | None,
+    *,
+    photos: str | None = None,
+    holdout: int | None = None,
+    background: Color = (0, 0, 0),
+) -> Scene:
+    """`downscale` divides the size of the photos on disk; None reduces only those over 1600 pixels wide.
 
-logger = logging.getLogger(__name__)
-
-
-def load_scene(folder: Path, downscale: float) -> Scene:
-    """`downscale` divides the size of the photos on disk."""
-    if not downscale > 0:
+    `photos` names a COLMAP scene's photo folder. `holdout=8` makes views 0, 8, … test views.
+    `background` shows through NeRF-Synthetic's alpha; in the other layouts alpha is a mask.
+    """
+    if downscale is not None and not downscale > 0:
         raise SurfelError(f"The downscale must be positive, not {downscale:g}.")
-    files = find_files(folder)
-    images = sorted(colmap.read_images(files.images), key=_view_order)
-    if not images:
-        raise SurfelError(f"{files.images} lists no photos.")
+    if not all(0 <= channel <= 1 for channel in background):
+        raise SurfelError(f"The background's channels must be from 0 to 1, not {background}.")
+    layout = open_layout(folder, photos)
+    shots = layout.shots()
+    if holdout is not None:
+        if layout.has_split:
+            raise SurfelError(f"{folder} has its own test views, so it takes no holdout.")
+        if holdout < 2 or len(shots) < 2:
+            raise SurfelError(f"A holdout of {holdout} leaves no view of {folder} to train on.")
+        shots = [replace(shot, held_out=index % holdout == 0) for index, shot in enumerate(shots)]
     # Decoding the photos takes longest, so everything else fails first.
-    lenses = colmap.read_cameras(files.cameras)
-    cameras = [_camera(files, image, lenses) for image in images]
-    _check_photos_exist(files, images)
-    points, colors = _load_points(files.points)
-    photos = load_photos([files.photos / image.name for image in images], downscale)
-    views = map(partial(_view, files), (image.name for image in images), cameras, photos)
-    return Scene(tuple(views), points, colors)
+    cameras = [_camera(shot) for shot in shots]
+    positions, colors = layout.points()
+    load_view = partial(_view, downscale=downscale, background=background if layout.composites else None)
+    # torch's thread count honours the job's CPU allowance; the machine's core count does not.
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        views = list(pool.map(load_view, shots, cameras))
+    return Scene(
+        views=tuple(view for view, shot in zip(views, shots, strict=True) if not shot.held_out),
+        points=torch.from_numpy(positions),
+        point_colors=torch.from_numpy(colors),
+        test_views=tuple(view for view, shot in zip(views, shots, strict=True) if shot.held_out),
+    )
 
 
-def _view_order(image: colmap.ColmapImage) -> tuple[str, str]:
-    """The release's order: by file name up to the first dot. The whole path breaks ties."""
-    return PurePosixPath(image.name).name.partition(".")[0], image.name
-
-
-def _camera(files: SceneFiles, image: colmap.ColmapImage, lenses: dict[int, colmap.ColmapCamera]) -> Camera:
-    if image.camera_id not in lenses:
-        raise SurfelError(f"{files.cameras} lacks camera {image.camera_id}, which {image.name} uses.")
-    lens = lenses[image.camera_id]
-    intrinsics = lens.pinhole_matrix()
-    if intrinsics is None:
-        raise SurfelError(
-            f"{files.cameras}: camera {lens.id} is {lens.model}, with lens distortion. "
-            "Run `colmap image_undistorter` and use its output folder."
-        )
+def _camera(shot: Shot) -> Camera:
     try:
-        return Camera(intrinsics, image.world_to_camera, lens.width, lens.height)
+        camera = Camera(shot.intrinsics, shot.world_to_camera, *shot.size)
     except SurfelError as error:
-        raise SurfelError(f"{files.cameras}, camera {lens.id}: {error}") from error
-
-
-def _check_photos_exist(files: SceneFiles, images: list[colmap.ColmapImage]) -> None:
-    try:
-        missing = [image.name for image in images if not (files.photos / image.name).is_file()]
-    except OSError as error:
-        raise SurfelError(f"Cannot read {error.filename}: {error.strerror}.") from error
-    if missing:
-        unlisted = len(missing) - MAX_NAMES_LISTED
-        names = ", ".join(missing[:MAX_NAMES_LISTED]) + (f" and {unlisted} more" if unlisted > 0 else "")
-        raise SurfelError(f"{files.photos} lacks {len(missing)} of the model's {len(images)} photos: {names}.")
-
-
-def _view(files: SceneFiles, name: str, camera: Camera, photo: Photo) -> View:
-    width, height = photo.file_size
+        raise SurfelError(f"{shot.source}: {error}") from error
+    width, height = image_size(shot.photo)
     # A resized photo keeps its camera's aspect, to within a pixel of rounding on each side.
     if abs(width * camera.height - height * camera.width) >= camera.width + camera.height:
         raise SurfelError(
-            f"{files.photos / name} is {width}x{height}, but its camera is {camera.width}x{camera.height}. "
-            "Was it cropped or rotated after COLMAP ran?"
+            f"{shot.photo} is {width}x{height}, but its camera is {camera.width}x{camera.height}. "
+            "Was it cropped or rotated after it was posed?"
         )
+    return camera
+
+
+def _view(shot: Shot, camera: Camera, downscale: float | None, background: Color | None) -> View:
+    photo = load_photo(shot.photo, downscale, shot.mask, background)
+    height, width, _ = photo.color.shape
     mask = None if photo.mask is None else torch.from_numpy(photo.mask)
-    return View(name, camera.resized(photo.color.shape[1], photo.color.shape[0]), torch.from_numpy(photo.color), mask)
-
-
-def _load_points(path: Path) -> tuple[torch.Tensor, torch.Tensor]:
-    positions, colors = _read_ply_points(path) if path.suffix == ".ply" else colmap.read_points(path)
-    points = torch.from_numpy(positions.astype(np.float64)).float()
-    finite = points.isfinite().all(dim=1)
-    if not finite.any():
-        raise SurfelError(f"{path} holds no points to start from. Run `colmap point_triangulator`.")
-    if not finite.all():
-        logger.warning("Dropped %d of the %d points in %s: they are not finite.", (~finite).sum(), len(points), path)
-    return points[finite], torch.from_numpy(colors)[finite]
-
-
-def _read_ply_points(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    vertices = ply.read_vertices(path)
-    colors = ply.read_columns(path, vertices, ["red", "green", "blue"])
-    if colors.dtype != np.uint8:
-        raise SurfelError(f"{path} must store its colours as uchar, not {colors.dtype.name}.")
-    return ply.read_columns(path, vertices, ["x", "y", "z"]), colors
+    return View(shot.name, camera.resized(width, height), torch.from_numpy(photo.color), mask)

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from surfel import SurfelError
-from surfel.data.images import load_photo, load_photos
+from surfel.data.images import image_size, load_photo
 
 
 def load(folder, image, downscale=1, name="photo.png", **options):
@@ -17,8 +17,30 @@ def load(folder, image, downscale=1, name="photo.png", **options):
 def test_sides_round_to_nearest_with_ties_to_even(tmp_path, size, downscale, expected):
     photo = load(tmp_path, Image.new("RGB", size), downscale)
     assert photo.color.shape == (expected[1], expected[0], 3)
-    assert photo.file_size == size
+    assert image_size(tmp_path / "photo.png") == size
     assert photo.mask is None
+
+
+@pytest.mark.parametrize(
+    ("size", "expected"),
+    [((1600, 9), (1600, 9)), ((30, 2000), (30, 2000)), ((3200, 11), (1600, 5)), ((2000, 11), (1600, 8))],
+)
+def test_by_default_only_wide_photos_shrink_and_their_sides_truncate(tmp_path, size, expected):
+    assert load(tmp_path, Image.new("RGB", size), None).color.shape == (expected[1], expected[0], 3)
+
+
+def test_compositing_truncates_and_keeps_opaque_pixels_exact(tmp_path):
+    opaque = [[level] * 3 + [255] for level in range(256)]
+    Image.fromarray(np.uint8([[[9, 9, 9, 0], [100, 100, 101, 200], *opaque]])).save(tmp_path / "photo.png")
+    photo = load_photo(tmp_path / "photo.png", 1, background=(1, 0, 0.5))
+    assert photo.color[0, :2].tolist() == [[255, 0, 127], [133, 78, 106]]  # from 133.43, 78.43 and 106.72
+    assert photo.color[0, 2:, 0].tolist() == list(range(256))
+    assert photo.mask is None
+
+
+def test_compositing_comes_before_resizing(tmp_path):
+    Image.fromarray(np.uint8([[[0, 0, 0, 0], [255, 255, 255, 255]]] * 2)).save(tmp_path / "photo.png")
+    assert (load_photo(tmp_path / "photo.png", 2, background=(1, 1, 1)).color == 255).all()
 
 
 def test_halving_is_antialiased_bicubic(tmp_path):
@@ -69,6 +91,6 @@ def test_unusable_photos_are_named(tmp_path):
     Image.new("F", (4, 4)).save(tmp_path / "float.tif")
     for name in ("cut.png", "text.png", "float.tif"):
         with pytest.raises(SurfelError, match=name):
-            load_photos([tmp_path / "whole.png", tmp_path / name], 1)
+            load_photo(tmp_path / name, 1)
     with pytest.raises(SurfelError, match=r"leaves nothing of .*whole\.png"):
         load_photo(tmp_path / "whole.png", 200)

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from surfel import SurfelError
-from surfel.data.load import check_scene, load_scene
+from surfel.data.load import load_scene
 
 PLY_HEADER = (
     "ply\nformat ascii 1.0\nelement vertex 1\nproperty float x\nproperty float y\nproperty float z\n"
@@ -113,39 +113,58 @@ def test_a_rotated_or_cropped_photo_is_refused(capture, size):
         load_scene(capture, 1)
 
 
-def test_missing_photos_are_listed_together(capture):
-    list_photos(capture, ["a.png", *(f"{n:02}.png" for n in range(12))])
-    with pytest.raises(SurfelError, match=r"lacks 12 of the model's 13 photos: 00\.png, .*09\.png and 2 more"):
-        load_scene(capture, 1)
-
-
 @pytest.mark.parametrize("downscale", [0, -1, float("nan"), float("inf")])
 def test_a_senseless_downscale_is_refused(capture, downscale):
     with pytest.raises(SurfelError, match="downscale"):
         load_scene(capture, downscale)
 
 
-@pytest.mark.parametrize(
-    ("removed", "cause"),
-    [
-        (".", "no scene folder"),
-        ("images", "no images/"),
-        ("sparse", "no COLMAP model"),
-        ("sparse/0/images.txt", "images.txt is missing"),
-        ("sparse/0/points3D.txt", "points3D.txt is missing"),
-    ],
-)
-def test_the_check_names_what_is_missing(capture, removed, cause):
-    check_scene(capture)
-    path = capture / removed
-    shutil.rmtree(path) if path.is_dir() else path.unlink()
-    with pytest.raises(SurfelError, match=cause):
-        check_scene(capture)
+def test_a_senseless_background_is_refused(capture):
+    with pytest.raises(SurfelError, match="background"):
+        load_scene(capture, 1, background=(255, 255, 255))
+
+
+def test_every_eighth_view_is_held_out_and_does_not_count_for_the_extent(capture):
+    lines = []
+    for number in reversed(range(10)):
+        Image.new("RGB", (40, 30)).save(capture / f"images/{number}.png")
+        lines.append(f"{number} 1 0 0 0 {100 if number % 8 == 0 else number % 2} 0 3 7 {number}.png\n\n")
+    rewrite(capture, "images.txt", "".join(lines))
+    scene = load_scene(capture, 1, holdout=8)
+    assert [view.name for view in scene.test_views] == ["0.png", "8.png"]
+    assert [view.name[0] for view in scene.views] == list("12345679")
+    assert scene.extent == pytest.approx(1.1 * 5 / 8)
+    assert load_scene(capture, 1).test_views == ()
+
+
+@pytest.mark.parametrize(("holdout", "names"), [(1, ["a.png", "b.png"]), (0, ["a.png", "b.png"]), (8, ["a.png"])])
+def test_a_holdout_must_leave_views_to_train_on(capture, holdout, names):
+    list_photos(capture, names)
+    with pytest.raises(SurfelError, match="leaves no view"):
+        load_scene(capture, 1, holdout=holdout)
+
+
+def test_reduced_photos_of_rounded_size_stand_in_for_the_full_ones(capture):
+    rewrite(capture, "cameras.txt", "7 PINHOLE 4946 3286 4649 4627 2473 1643")
+    shutil.rmtree(capture / "images")
+    (capture / "images_4").mkdir()
+    for name in ("a.png", "b.png"):
+        Image.new("RGB", (1237, 822)).save(capture / "images_4" / name)
+    camera = load_scene(capture, None, photos="images_4").views[0].camera
+    assert camera.pinhole == pytest.approx((4649 * 1237 / 4946, 4627 * 822 / 3286, 618.5, 411))
+
+
+def test_backslashes_and_the_case_of_extensions_do_not_matter(capture):
+    (capture / "images/left").mkdir()
+    (capture / "images/a.png").rename(capture / "images/left/a.PNG")
+    list_photos(capture, ["b.PNG", "left\\a.png"])
+    assert [view.name for view in load_scene(capture, 1).views] == ["left/a.png", "b.PNG"]
 
 
 def test_heavy_packages_are_imported_only_when_needed(capture, pytestconfig):
     script = (
         "import sys, pathlib, surfel.data.demo, surfel.data.layout\n"
+        "surfel.data.layout.input_files(pathlib.Path(sys.argv[1]))\n"
         "assert not {'torch', 'open3d'} & set(sys.modules)\n"
         "from surfel.data.load import load_scene\n"
         "load_scene(pathlib.Path(sys.argv[1]), 1)\n"

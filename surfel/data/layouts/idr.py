@@ -1,0 +1,101 @@
+"""The layout of IDR and NeuS: photos and masks that pair, in name order, with numbered projection matrices."""
+
+import re
+import zipfile
+import zlib
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+from numpy.lib.npyio import NpzFile
+from scipy.linalg import rq
+
+from surfel.data.images import image_size
+from surfel.data.layouts.base import Shot, first_existing
+from surfel.data.points import Points, random_in_unit_ball
+from surfel.errors import SurfelError
+
+IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"}
+MAX_SKEW_PIXELS = 0.1  # DTU's skew moves a pixel by about 0.0001
+
+
+class IdrLayout:
+    name: ClassVar[str] = "IDR"
+    markers: ClassVar[tuple[str, ...]] = ("image/",)
+    has_split: ClassVar[bool] = False
+    composites: ClassVar[bool] = False
+
+    def __init__(self, folder: Path) -> None:
+        self.photo_folder, self.mask_folder = folder / "image", folder / "mask"
+        self.cameras_file = first_existing([folder / "cameras.npz", folder / "cameras_sphere.npz"])
+
+    def files(self) -> list[Path]:
+        if not self.cameras_file.exists():
+            return [self.cameras_file]
+        return [self.cameras_file, *self._one_per_camera(self.photo_folder), *self._masks()]
+
+    def shots(self) -> list[Shot]:
+        photos, masks = self._one_per_camera(self.photo_folder), self._masks()
+        return [self._shot(index, photo, masks[index] if masks else None) for index, photo in enumerate(photos)]
+
+    def points(self) -> Points:
+        return random_in_unit_ball()
+
+    @cached_property
+    def _projections(self) -> list[np.ndarray]:
+        """(3, 4) each, from the normalised frame to pixels."""
+        try:
+            with self.cameras_file.open("rb") as file, NpzFile(file, allow_pickle=False) as arrays:
+                count = sum(bool(re.fullmatch(r"world_mat_\d+", key)) for key in arrays)
+                return [self._projection(arrays, index) for index in range(max(count, 1))]
+        except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise SurfelError(f"{self.cameras_file} is not a valid .npz file: {str(error).rstrip('.')}.") from error
+
+    def _projection(self, arrays: NpzFile, index: int) -> np.ndarray:
+        def matrix(key: str, shapes: list[tuple[int, int]]) -> np.ndarray:
+            if key not in arrays:
+                raise SurfelError(f"{self.cameras_file} lacks {key}.")
+            values = np.asarray(arrays[key], np.float64)
+            if values.shape not in shapes or not np.isfinite(values).all():
+                raise SurfelError(f"{self.cameras_file}: {key} must be a finite 4x4 matrix.")
+            return values
+
+        return matrix(f"world_mat_{index}", [(4, 4), (3, 4)])[:3] @ matrix(f"scale_mat_{index}", [(4, 4)])
+
+    def _masks(self) -> list[Path]:
+        return self._one_per_camera(self.mask_folder) if self.mask_folder.is_dir() else []
+
+    def _one_per_camera(self, folder: Path) -> list[Path]:
+        """The folder's images. Where they are numbered from 0, the list includes those that are missing."""
+        count = len(self._projections)
+        found = sorted(path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES)
+        found = [path for path in found if not path.name.startswith(".")]  # macOS leaves a ._ file beside each
+        if len(found) == count:
+            return found
+        if 0 < len(found) < count:
+            by_stem = {path.stem: path for path in found}
+            stems = [str(index).zfill(len(found[0].stem)) for index in range(count)]
+            if by_stem.keys() <= set(stems):
+                return [by_stem.get(stem, found[0].with_stem(stem)) for stem in stems]
+        raise SurfelError(f"{folder} holds {len(found)} images, but {self.cameras_file.name} has {count} cameras.")
+
+    def _shot(self, index: int, photo: Path, mask: Path | None) -> Shot:
+        source, size = f"{self.cameras_file}, camera {index}", image_size(photo)
+        if np.linalg.matrix_rank(self._projections[index][:, :3]) < 3:
+            raise SurfelError(f"{source}: its projection matrix is singular.")
+        intrinsics, world_to_camera = _decompose(self._projections[index])
+        (fx, skew, cx), (_, fy, cy), _ = intrinsics
+        if abs(skew) * size[1] / fy > MAX_SKEW_PIXELS:
+            raise SurfelError(f"{source}: it has a skew of {skew:.3g}, and only cameras without skew are supported.")
+        # IDR has the first pixel's centre at (0, 0).
+        pinhole = np.array([[fx, 0, cx + 0.5], [0, fy, cy + 0.5], [0, 0, 1]])
+        return Shot(photo.name, photo, pinhole, size, world_to_camera, source, mask)
+
+
+def _decompose(projection: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """K, (3, 3), and the rigid pose, (4, 4), of a projection s K [R | t], whose factor s may have either sign."""
+    projection = projection * np.sign(np.linalg.det(projection[:, :3]))
+    upper, _ = rq(projection[:, :3])
+    upper = upper * np.sign(np.diag(upper))  # RQ leaves the sign of each column open
+    return upper / upper[2, 2], np.vstack([np.linalg.solve(upper, projection), [0, 0, 0, 1]])
