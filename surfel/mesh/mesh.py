@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from surfel.errors import SurfelError
-from surfel.mesh.ply import CHANNELS, read_faces, write_mesh
-from surfel.ply import read_columns, read_vertices
+from surfel.ply import AXES, CHANNELS, read_columns, read_triangles, write_colored
 
 GREY = 128
 
@@ -19,14 +18,13 @@ class Mesh:
     colors: np.ndarray  # (V, 3) uint8
 
     def save(self, path: Path) -> None:
-        write_mesh(path, self.vertices, self.faces, self.colors)
+        write_colored(path, self.vertices, self.colors, self.faces)
 
     @classmethod
     def load(cls, path: Path) -> "Mesh":
         """Reads a binary or text PLY of triangles. One without 8-bit colours comes back grey."""
-        table = read_vertices(path)
-        vertices = read_columns(path, table, ["x", "y", "z"]).astype(np.float64)
-        faces = read_faces(path, table)
+        table, faces = read_triangles(path)
+        vertices = read_columns(path, table, AXES).astype(np.float64)
         if not np.isfinite(vertices).all():
             raise SurfelError(f"{path} has vertices that are not finite.")
         if faces.min() < 0 or faces.max() >= len(vertices):

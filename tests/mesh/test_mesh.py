@@ -61,12 +61,12 @@ def test_a_file_cut_anywhere_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("7 3 3 2 1\n", "", "1 of its 2 faces"),
+        ("7 3 3 2 1\n", "", "the 2 faces.*holds 1"),
         ("3 3 2 1", "3 4 2 1", "outside its 4 vertices"),
         ("3 3 2 1", "4 3 2 1 0", "triangle"),
         ("1 1 0", "1 nan 0", "not finite"),
         ("face 2", "face 0", "no faces"),
-        ("face 2", "face 999999999999", "2 of its 999999999999"),
+        ("face 2", "face 999999999999", "the 999999999999 faces.*holds 2"),
         ("uint vertex_index", "float vertex_index", "not integers"),
         ("uchar flags", "list uchar float texcoord", "texcoord"),
     ],
