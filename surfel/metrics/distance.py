@@ -9,15 +9,20 @@ QUERIES_PER_CALL = 1 << 20
 
 def nearest_distances(queries: np.ndarray, targets: np.ndarray, limit: float) -> np.ndarray:
     """(len(queries),), infinite where the distance is `limit` or more. Neither cloud may be empty."""
-    tree = KDTree(targets[_order_by_cell(targets)], leafsize=32, balanced_tree=False)
+    tree = search_tree(targets)
     distances = np.empty(len(queries))
-    order = _order_by_cell(queries)
+    order = order_by_cell(queries)
     for batch in np.split(order, range(QUERIES_PER_CALL, len(order), QUERIES_PER_CALL)):
         distances[batch] = tree.query(queries[batch], distance_upper_bound=limit, workers=-1)[0]
     return distances
 
 
-def _order_by_cell(points: np.ndarray) -> np.ndarray:
+def search_tree(points: np.ndarray) -> KDTree:
+    """Its indices are into its own `data`, which has another order than `points`."""
+    return KDTree(points[order_by_cell(points)], leafsize=32, balanced_tree=False)
+
+
+def order_by_cell(points: np.ndarray) -> np.ndarray:
     """An order that puts neighbours together, so that the tree's search stays in the cache."""
     cell = np.zeros(len(points), np.int32)
     for column in points.T:

@@ -8,6 +8,7 @@ from surfel.metrics.culling import inside_silhouettes
 from surfel.metrics.distance import nearest_distances
 from surfel.metrics.dtu_truth import TruthFiles
 from surfel.metrics.sampling import sample_triangles, thin
+from surfel.metrics.scores import CURVE_REACH, Scores, f_score
 
 __all__ = ["TruthFiles", "score"]
 
@@ -16,7 +17,7 @@ DISCARD_MM = 20.0
 _UNITS_HINT = "Is it in the coordinates of the scene's cameras?"
 
 
-def score(mesh: Mesh, truth: TruthFiles, f1_distance: float, seed: int = 0) -> dict[str, float]:
+def score(mesh: Mesh, truth: TruthFiles, f1_distance: float, seed: int = 0) -> Scores:
     """`mesh` is in the scene's coordinates. Distances, `f1_distance` too, are in millimetres; the rest are shares."""
     if not 0 < f1_distance <= DISCARD_MM:
         raise SurfelError(f"The F1 distance must be above 0 and at most {DISCARD_MM:g} mm, not {f1_distance:g}.")
@@ -32,25 +33,25 @@ def score(mesh: Mesh, truth: TruthFiles, f1_distance: float, seed: int = 0) -> d
     if not observed.any():
         raise SurfelError(f"No part of the mesh is in the region observed in {truth.obs_mask}. {_UNITS_HINT}")
 
-    to_truth = nearest_distances(samples[observed], reference, DISCARD_MM)
-    to_mesh = nearest_distances(above_table, samples, DISCARD_MM)
-    if np.isinf(to_truth).all() or np.isinf(to_mesh).all():
+    scored, reach = samples[observed], max(DISCARD_MM, CURVE_REACH * f1_distance)
+    to_truth = nearest_distances(scored, reference, reach)
+    to_mesh = nearest_distances(above_table, samples, reach)
+    if max(to_truth.min(), to_mesh.min()) >= DISCARD_MM:
         raise SurfelError(
             f"The mesh is nowhere within {DISCARD_MM:g} mm of the object in {truth.points}. {_UNITS_HINT}"
         )
 
-    accuracy, accuracy_discarded, precision = _summarise(to_truth, f1_distance)
-    completion, completion_discarded, recall = _summarise(to_mesh, f1_distance)
-    return {
+    accuracy, accuracy_discarded = _mean_and_discarded(to_truth)
+    completion, completion_discarded = _mean_and_discarded(to_mesh)
+    metrics = {
         "chamfer": (accuracy + completion) / 2,
         "accuracy": accuracy,
         "completion": completion,
-        "f1": 2 * precision * recall / (precision + recall) if precision + recall else 0.0,
-        "precision": precision,
-        "recall": recall,
+        **f_score(to_truth, to_mesh, f1_distance),
         "accuracy_discarded": accuracy_discarded,
         "completion_discarded": completion_discarded,
     }
+    return Scores(metrics, scored, to_truth, to_mesh, f1_distance)
 
 
 def _even_samples(mesh: Mesh, truth: TruthFiles, seed: int) -> np.ndarray:
@@ -67,7 +68,7 @@ def _even_samples(mesh: Mesh, truth: TruthFiles, seed: int) -> np.ndarray:
     return samples[thin(samples, SPACING_MM, turn)]
 
 
-def _summarise(distances: np.ndarray, f1_distance: float) -> tuple[float, float, float]:
-    """The mean without the discarded distances, their share, and the share of all that are under `f1_distance`."""
-    discarded = np.isinf(distances)
-    return float(distances[~discarded].mean()), float(discarded.mean()), float((distances < f1_distance).mean())
+def _mean_and_discarded(distances: np.ndarray) -> tuple[float, float]:
+    """The mean without the discarded distances, and their share."""
+    discarded = distances >= DISCARD_MM
+    return float(distances[~discarded].mean()), float(discarded.mean())

@@ -1,23 +1,18 @@
 """Where a scene's ground truth is, and how to read it from DTU's formats."""
 
 import re
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from zipfile import BadZipFile
 
 import numpy as np
 from PIL import Image
 from scipy.io import loadmat
-from scipy.io.matlab import MatReadError
 
 from surfel.errors import SurfelError
-from surfel.ply import read_columns, read_vertices
+from surfel.metrics.reading import RELEASE_PAGE, finite, read_cloud, reading, require_files
 
-DTU_PAGE = "https://roboimagedata.compute.dtu.dk/?page_id=36"
-PREPROCESSED_PAGE = "https://github.com/hbb1/2d-gaussian-splatting"
+DTU_PAGE = "https://roboimagedata.compute.dtu.dk"
 MASK_SIZE = (1600, 1200)  # DTU's uncropped photos, which the projections map to
 BOX_MARGINS_MM = (60, 120)  # below and above: the protocol's are not equal
 
@@ -77,85 +72,59 @@ class TruthFiles:
 
     def check(self) -> None:
         """Raises now what would otherwise be found after training: missing files, and masks that fit no cameras."""
-        published = {
-            self.points: f"Points.zip at {DTU_PAGE}",
-            self.obs_mask: f"SampleSet.zip at {DTU_PAGE}",
-            self.plane: f"SampleSet.zip at {DTU_PAGE}",
-            self.cameras: f"the preprocessed DTU scans linked from {PREPROCESSED_PAGE}",
-            self.masks: f"the preprocessed DTU scans linked from {PREPROCESSED_PAGE}",
-        }
-        missing = [f"  {path} (in {source})" for path, source in published.items() if not path.exists()]
-        if missing:
-            raise SurfelError("\n".join(["Scoring needs these missing files; until=mesh runs without them:", *missing]))
+        official = dict.fromkeys([self.points, self.obs_mask, self.plane], f"DTU's MVS data set, {DTU_PAGE}")
+        prepared = dict.fromkeys([self.cameras, self.masks], f"the preprocessed scans linked from {RELEASE_PAGE}")
+        require_files(official | prepared)
         self._posed_masks()
+
+    def files(self) -> list[Path]:
+        """Everything that a score depends on."""
+        return [self.points, self.obs_mask, self.plane, self.cameras, *self._mask_files()]
 
     def read_points(self) -> np.ndarray:
         """(N, 3), in millimetres."""
-        points = read_columns(self.points, read_vertices(self.points), ["x", "y", "z"])
-        with _reading(self.points):
-            return _finite(points, "a point", -1, 3)
+        return read_cloud(self.points)
 
     def read_region(self) -> ObservedRegion:
-        with _reading(self.obs_mask):
+        with reading(self.obs_mask):
             file = loadmat(self.obs_mask)
-            region = ObservedRegion(
-                file["ObsMask"], _finite(file["BB"], "BB", 2, 3), _finite(file["Res"], "Res").item()
-            )
+            region = ObservedRegion(file["ObsMask"], finite(file["BB"], "BB", 2, 3), finite(file["Res"], "Res").item())
             if region.cells.ndim != 3 or region.cell_size <= 0:
                 raise ValueError("ObsMask must have three axes, and Res must be positive")
             return region
 
     def read_plane(self) -> np.ndarray:
         """(4,): P . (x, 1) is positive above the table."""
-        with _reading(self.plane):
-            return _finite(loadmat(self.plane)["P"], "P", 4)
+        with reading(self.plane):
+            return finite(loadmat(self.plane)["P"], "P", 4)
 
     def read_scale(self) -> np.ndarray:
         """(4, 4), from the scene's coordinates to millimetres."""
-        with _reading(self.cameras), np.load(self.cameras) as file:
-            return _finite(file["scale_mat_0"], "scale_mat_0", 4, 4)
+        with reading(self.cameras), np.load(self.cameras) as file:
+            return finite(file["scale_mat_0"], "scale_mat_0", 4, 4)
 
     def read_silhouettes(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """One view at a time: the (3, 4) projection from the scene's coordinates, and the (H, W) bool mask."""
         for projection, path in self._posed_masks():
-            with _reading(path), Image.open(path) as image:
+            with reading(path), Image.open(path) as image:
                 # The protocol reads the blue channel.
                 blue = image if image.mode == "L" else image.convert("RGB").getchannel("B")
                 mask = np.asarray(blue) != 0
             yield projection, mask
 
+    def _mask_files(self) -> list[Path]:
+        return sorted(self.masks.glob("[!.]*.[pP][nN][gG]"))
+
     def _posed_masks(self) -> list[tuple[np.ndarray, Path]]:
-        with _reading(self.cameras), np.load(self.cameras) as file:
+        with reading(self.cameras), np.load(self.cameras) as file:
             count = sum(bool(re.fullmatch(r"world_mat_\d+", name)) for name in file.files)
             matrices = [file[f"world_mat_{i}"].astype(np.float64) @ file[f"scale_mat_{i}"] for i in range(count)]
-            projections = _finite(np.array(matrices), "a camera", count, 4, 4)[:, :3]
-        paths = sorted(self.masks.glob("[!.]*.[pP][nN][gG]"))
+            projections = finite(np.array(matrices), "a camera", count, 4, 4)[:, :3]
+        paths = self._mask_files()
         if len(paths) != count:
             raise SurfelError(f"{self.masks} holds {len(paths)} PNG masks, but {self.cameras} has {count} cameras.")
         for path in paths:
-            with _reading(path), Image.open(path) as image:
+            with reading(path), Image.open(path) as image:
                 if image.size != MASK_SIZE:
                     raise ValueError(f"its size is {image.size}, but a mask must be the uncropped {MASK_SIZE}")
         return list(zip(projections, paths, strict=True))
-
-
-def _finite(values: np.ndarray, name: str, *shape: int) -> np.ndarray:
-    """As float64: DTU stores BB and Res as small integers, which would overflow."""
-    values = values.astype(np.float64).reshape(shape)
-    if not np.isfinite(values).all():
-        raise ValueError(f"{name} is not finite")
-    return values
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    """Names the file in whatever numpy, scipy and Pillow raise about a damaged one."""
-    try:
-        yield
-    except KeyError as error:
-        raise SurfelError(f"{path} lacks an entry: {error.args[0]}.") from error
-    except (
-        OSError, EOFError, ValueError, TypeError, IndexError, SyntaxError, NotImplementedError,
-        BadZipFile, MatReadError, zlib.error,
-    ) as error:  # fmt: skip
-        raise SurfelError(f"Cannot read {path}: {str(error).rstrip('.')}.") from error

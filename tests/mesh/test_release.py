@@ -20,4 +20,5 @@ def test_the_release_surfels_mesh_as_well_as_the_release_meshed_them(shared, kin
         return depth.numpy(), maps.color.numpy()
 
     mesh = fuse(load_scene(root / "scan901", 2).views, render, MeshSettings(kind, 0.004, 0.016, 3.0, 3))
-    assert score(mesh, TruthFiles.dtu(root / "scan901", root), 1.0)["chamfer"] == pytest.approx(chamfer, rel=0.02)
+    scores = score(mesh, TruthFiles.dtu(root / "scan901", root), 1.0)
+    assert scores.metrics["chamfer"] == pytest.approx(chamfer, rel=0.02)

@@ -26,7 +26,7 @@ def observe_only_negative_x(truth):
 
 def test_the_release_mesh_scores_what_the_release_gave_it(shared):
     root = shared / "data" / "dtu"
-    scores = score(Mesh.load(shared / "release/scan901/mesh.ply"), TruthFiles.dtu(root / "scan901", root), 1.0)
+    scores = score(Mesh.load(shared / "release/scan901/mesh.ply"), TruthFiles.dtu(root / "scan901", root), 1.0).metrics
     assert [scores[name] for name in ("accuracy", "completion", "chamfer")] == pytest.approx(
         [1.299, 1.505, 1.402], rel=0.005
     )
@@ -34,31 +34,36 @@ def test_the_release_mesh_scores_what_the_release_gave_it(shared):
 
 def test_a_plane_1_mm_off_with_a_blob_25_mm_away(truth):
     mesh = joined(square(), square(side=10, z=25))
-    scores = score(mesh, truth, 2.0)
+    scores = score(mesh, truth, 2.0).metrics
     expected = {"chamfer": 1, "accuracy": 1, "completion": 1, "accuracy_discarded": 0.2, "completion_discarded": 0}
     expected |= {"precision": 0.8, "recall": 1, "f1": 8 / 9}
     assert scores == pytest.approx(expected, abs=0.03)
-    assert scores == score(mesh, truth, 2.0)
-    assert scores != score(mesh, truth, 2.0, seed=1)
-    assert score(mesh, truth, 0.5)["f1"] == 0
+    assert scores == score(mesh, truth, 2.0).metrics
+    assert scores != score(mesh, truth, 2.0, seed=1).metrics
+    assert score(mesh, truth, 0.5).metrics["f1"] == 0
+
+
+def test_the_curves_go_on_past_the_distances_that_chamfer_discards(truth):
+    curves = score(joined(square(), square(side=10, z=25)), truth, 6.0).curves()
+    assert np.interp([24, 26], curves["distance"], curves["precision"]) == pytest.approx([0.8, 1], abs=0.02)
 
 
 def test_truth_far_from_the_mesh_is_discarded_from_completion_but_missed_in_recall(truth):
-    scores = score(square(x=-30, z=0), truth, 15.0)
+    scores = score(square(x=-30, z=0), truth, 15.0).metrics
     assert scores["completion"] == pytest.approx(15, abs=0.2)
     assert [scores["completion_discarded"], scores["recall"]] == pytest.approx([0.5, 0.25], abs=0.01)
 
 
 def test_unobserved_samples_count_for_completion_only(truth):
     observe_only_negative_x(truth)
-    scores = score(joined(square(side=10, x=-5, z=8), square(side=20, x=10, z=0)), truth, 1.0)
+    scores = score(joined(square(side=10, x=-5, z=8), square(side=20, x=10, z=0)), truth, 1.0).metrics
     assert scores["accuracy"] == pytest.approx(8, abs=0.01)
     assert scores["recall"] == pytest.approx(0.55, abs=0.01)
 
 
 def test_truth_under_the_table_counts_for_accuracy_only(truth):
     savemat(truth.plane, {"P": [-1.0, 0, 0, 0]})
-    scores = score(square(x=10, z=0), truth, 1.0)
+    scores = score(square(x=10, z=0), truth, 1.0).metrics
     # The truth that is left averages 5.05 mm from the mesh's edge, and the samples start 0.1 mm inside that.
     assert 5.05 < scores["completion"] < 5.2
     assert scores["precision"] == pytest.approx(0.55, abs=0.02)
@@ -68,7 +73,7 @@ def test_the_blue_channel_of_the_masks_culls(truth):
     mask = np.full((1200, 1600, 3), 255, np.uint8)
     mask[:, 780:, 2] = 0  # with the dilation, x > 0.3 mm
     Image.fromarray(mask).save(truth.masks / "000.png")
-    scores = score(square(z=0), truth, 1.0)
+    scores = score(square(z=0), truth, 1.0).metrics
     assert scores["recall"] == pytest.approx(0.55, abs=0.01)
 
 
@@ -105,5 +110,5 @@ def test_the_f1_distance_must_be_one_that_is_measured(truth, distance):
 
 
 def test_scoring_imports_neither_torch_nor_open3d():
-    code = "import sys, surfel.metrics.dtu; assert not {'torch', 'open3d'} & set(sys.modules)"
+    code = "import sys, surfel.metrics.dtu, surfel.metrics.tnt; assert not {'torch', 'open3d'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

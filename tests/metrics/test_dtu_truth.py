@@ -35,6 +35,10 @@ def test_each_missing_file_is_listed_with_its_source(truth):
     assert all("https://" in line for line in listed)
 
 
+def test_files_lists_all_that_the_truth_consists_of(truth, tmp_path):
+    assert sorted(truth.files()) == sorted(path for path in tmp_path.rglob("*") if path.is_file())
+
+
 def test_hidden_files_are_not_masks_and_the_rest_must_match_the_cameras(truth):
     (truth.masks / "._000.png").write_bytes(b"resource fork")
     truth.check()

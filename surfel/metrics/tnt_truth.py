@@ -1,0 +1,107 @@
+"""Where a scene's ground truth is, and how to read it from the formats of Tanks and Temples."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from surfel.errors import SurfelError
+from surfel.metrics.reading import RELEASE_PAGE, finite, read_cloud, reading, require_files
+
+TNT_PAGE = "https://www.tanksandtemples.org"
+LOG_NUMBERS = 3 + 16  # for each camera: three integers, then its camera-to-world matrix
+MIN_CAMERAS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Crop:
+    """A prism: a polygon, extended along one axis."""
+
+    axis: int
+    least: float
+    most: float
+    polygon: np.ndarray  # (K, 2), on the other two axes
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        """The points inside, by the even-odd rule."""
+        points = points[(points[:, self.axis] >= self.least) & (points[:, self.axis] <= self.most)]
+        u, v = np.delete(points.T, self.axis, axis=0)
+        inside = np.zeros(len(points), bool)
+        for (u0, v0), (u1, v1) in zip(self.polygon, np.roll(self.polygon, 1, axis=0), strict=True):
+            level = np.flatnonzero((v0 < v) != (v1 < v))
+            inside[level] ^= u0 + (v[level] - v0) / (v1 - v0) * (u1 - u0) < u[level]
+        return points[inside]
+
+
+@dataclass(frozen=True)
+class TntFiles:
+    points: Path
+    crop: Path
+    to_scan: Path  # from the coordinates of `reference_log` to those of `points`
+    reference_log: Path
+    scene_log: Path  # the same cameras, in the mesh's coordinates
+
+    @classmethod
+    def find(cls, scene_folder: Path, truth_folder: Path) -> "TntFiles":
+        """The files are named after `truth_folder`, which is that of one scene."""
+        name = truth_folder.name
+        return cls(
+            points=truth_folder / f"{name}.ply",
+            crop=truth_folder / f"{name}.json",
+            to_scan=truth_folder / f"{name}_trans.txt",
+            reference_log=truth_folder / f"{name}_COLMAP_SfM.log",
+            scene_log=scene_folder / f"{name}_COLMAP_SfM.log",
+        )
+
+    def files(self) -> list[Path]:
+        """Everything that a score depends on."""
+        return [self.points, self.crop, self.to_scan, self.reference_log, self.scene_log]
+
+    def check(self) -> None:
+        """Raises now what would otherwise be found after training: missing files, and logs that do not pair up."""
+        sources = dict.fromkeys(self.files(), f"the training data of Tanks and Temples, {TNT_PAGE}")
+        require_files(sources | {self.scene_log: f"the preprocessed scenes linked from {RELEASE_PAGE}"})
+        self.read_crop()
+        self.read_camera_pairs()
+
+    def read_points(self) -> np.ndarray:
+        return read_cloud(self.points)
+
+    def read_crop(self) -> Crop:
+        with reading(self.crop):
+            volume = json.loads(self.crop.read_bytes())
+            if volume["orthogonal_axis"] not in [*"XYZxyz"]:
+                raise ValueError("orthogonal_axis must be X, Y or Z")
+            axis = "XYZ".index(volume["orthogonal_axis"].upper())
+            least, most = finite(np.array([volume["axis_min"], volume["axis_max"]]), "the axis range", 2)
+            polygon = finite(np.array(volume["bounding_polygon"]), "the polygon", -1, 3)
+            return Crop(axis, least, most, np.delete(polygon, axis, axis=1))
+
+    def read_camera_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """(N, 3) twice: the centres of the cameras that both logs place, in the mesh's and the scan's coordinates."""
+        ours, reference = _read_log(self.scene_log), _read_log(self.reference_log)
+        if len(ours) != len(reference):
+            raise SurfelError(
+                f"Alignment failed: {self.scene_log} has {len(ours)} cameras, "
+                f"but {self.reference_log} has {len(reference)}."
+            )
+        # An unregistered camera is logged with the identity as its pose.
+        placed = ~np.isclose([ours, reference], np.eye(4)).all(axis=(2, 3)).any(axis=0)
+        if placed.sum() < MIN_CAMERAS:
+            raise SurfelError(
+                f"Alignment failed: it needs {MIN_CAMERAS} cameras that are registered in both {self.scene_log} "
+                f"and {self.reference_log}, and there are {placed.sum()}."
+            )
+        with reading(self.to_scan):
+            to_scan = finite(np.array(self.to_scan.read_text().split()), "the matrix", 4, 4)
+        return ours[placed, :3, 3], (to_scan @ reference[placed])[:, :3, 3]
+
+
+def _read_log(path: Path) -> np.ndarray:
+    """(N, 4, 4), camera to world."""
+    with reading(path):
+        numbers = np.array(path.read_text().split())
+        if len(numbers) % LOG_NUMBERS:
+            raise ValueError("each camera needs a line of three integers and a 4x4 matrix")
+        return finite(numbers, "a pose", -1, LOG_NUMBERS)[:, 3:].reshape(-1, 4, 4)
