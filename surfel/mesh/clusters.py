@@ -4,9 +4,22 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from surfel.errors import SurfelError
 from surfel.mesh.mesh import Mesh
 
 MIN_CLUSTER_FACES = 50
+
+
+def without_floaters(mesh: Mesh, count: int, sizes: str) -> Mesh:
+    """`largest_clusters`, which must leave something. `sizes` tells the user what the mesh was made with."""
+    mesh = largest_clusters(mesh, count)
+    if not len(mesh.faces):
+        raise empty_mesh_error(sizes)
+    return mesh
+
+
+def empty_mesh_error(sizes: str) -> SurfelError:
+    return SurfelError(f"The mesh is empty: no piece has {MIN_CLUSTER_FACES} faces with {sizes}.")
 
 
 def largest_clusters(mesh: Mesh, count: int) -> Mesh:

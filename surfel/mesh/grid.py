@@ -9,13 +9,10 @@ from surfel.mesh.survey import PIXEL_STRIDE, Survey
 from surfel.settings import MeshSettings
 
 BLOCK_VOXELS = 16
-# Open3D's marching cubes addresses 16 bytes a voxel with 32-bit offsets, and crashes beyond this.
-MAX_BLOCKS = 2**31 // (16 * BLOCK_VOXELS**3)
-HEADROOM = 2  # Open3D copies the volume to a larger one unless there is room for a view's blocks to be all new
-BLOCK_BYTES = (HEADROOM * 20 + 16) * BLOCK_VOXELS**3  # five floats a voxel, and marching cubes' 16 bytes
-
-MAX_DEPTH_IN_MEDIANS = 3
 TRUNCATION_IN_VOXELS = 5
+# The volume is filled in parts, so what grows with the scene is the mesh, while it is welded and filtered.
+MESH_BYTES_PER_BLOCK = 80_000
+MAX_BYTES = 64e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,14 +22,12 @@ class Grid:
     max_depth: float
     origin: np.ndarray  # (3,): a block's corner in the middle of the scene, as Open3D computes in float32
     stride: int  # a view updates the blocks around every `stride`-th pixel
-    blocks: int  # an estimate
+    survey: Survey
 
     @classmethod
     def plan(cls, settings: MeshSettings, survey: Survey) -> "Grid":
-        max_depth = float(settings.max_depth or MAX_DEPTH_IN_MEDIANS * np.median(survey.depths))
+        max_depth = float(settings.max_depth or survey.default_max_depth)
         near = survey.nearer_than(max_depth)
-        if not len(near.depths):
-            raise SurfelError(f"Nothing is nearer than mesh.max_depth={max_depth:g}: {survey.describe()}.")
         footprint = float(np.median(near.footprints))
         voxel = settings.voxel or footprint
         truncation = settings.truncation or TRUNCATION_IN_VOXELS * voxel
@@ -40,17 +35,31 @@ class Grid:
             raise SurfelError(f"mesh.truncation={truncation:g} must be at least mesh.voxel={voxel:.3g}.")
 
         side = BLOCK_VOXELS * voxel
-        blocks = _estimate_blocks(near.points, footprint, side, truncation)
-        if blocks > MAX_BLOCKS:
-            raise SurfelError(
-                f"mesh.voxel={voxel:.3g} with mesh.truncation={truncation:.3g} would need about "
-                f"{blocks * BLOCK_BYTES / 1e9:,.1f} GB, and the limit is {MAX_BLOCKS * BLOCK_BYTES / 1e9:.1f} GB. "
-                f"Raise mesh.voxel (a pixel covers {footprint:.3g}) or lower mesh.max_depth: {survey.describe()}."
-            )
         origin = np.round(np.median(near.points, axis=0) / side) * side
         # The release's stride would leave holes where its pixels are more than a block apart.
         stride = int(np.clip(side / footprint, 1, PIXEL_STRIDE))
-        return cls(voxel, truncation, max_depth, origin, stride, int(blocks))
+        grid = cls(voxel, truncation, max_depth, origin, stride, survey)
+        grid.check_size(_estimate_blocks(near.points, footprint, side, truncation))
+        return grid
+
+    @property
+    def first_voxel(self) -> np.ndarray:
+        """(3,): where voxel (0, 0, 0) is sampled. Open3D's legacy volume, which the release uses, takes centres."""
+        return self.origin + self.voxel / 2
+
+    def check_size(self, blocks: float) -> None:
+        if (size := blocks * MESH_BYTES_PER_BLOCK) > MAX_BYTES:
+            raise SurfelError(
+                f"Meshing would need about {size / 1e9:,.0f} GB, and the limit is {MAX_BYTES / 1e9:.0f} GB, with "
+                f"{self.describe()}. Use larger voxels (a pixel covers {np.median(self.survey.footprints):.3g}) or "
+                "a lower mesh.max_depth."
+            )
+
+    def describe(self) -> str:
+        return (
+            f"mesh.voxel={self.voxel:.3g}, mesh.truncation={self.truncation:.3g} and "
+            f"mesh.max_depth={self.max_depth:.3g}; {self.survey.describe()}"
+        )
 
 
 def _estimate_blocks(points: np.ndarray, footprint: float, side: float, truncation: float) -> float:

@@ -6,6 +6,11 @@ import torch
 from surfel.camera import Camera
 from surfel.mesh.mesh import Mesh
 from surfel.scene import View
+from surfel.settings import MeshSettings
+
+
+def settings(voxel=None, truncation=None, max_depth=None, clusters=50, **others):
+    return MeshSettings("median", voxel, truncation, max_depth, clusters, **others)
 
 
 def sheet(cells, side=1.0, centre=(0, 0, 0)):
@@ -57,6 +62,10 @@ def rays(camera):
 
 def plane_depth(camera, normal, offset):
     return (offset - camera.centre.numpy() @ normal) / (rays(camera) @ normal)
+
+
+def wall(camera):
+    return plane_depth(camera, np.array([0, 0, 1]), 2.003)
 
 
 def sphere_depth(camera, centre=(0, 0, 0), radius=1.0):

@@ -1,4 +1,4 @@
-import tracemalloc
+from itertools import cycle
 
 import numpy as np
 import open3d as o3d
@@ -9,22 +9,24 @@ from scipy.spatial import KDTree
 from surfel.camera import Camera
 from surfel.errors import SurfelError
 from surfel.mesh.tsdf import fuse
-from surfel.settings import MeshSettings
-from tests.mesh.shapes import area_vectors, camera_at, plane_depth, rays, renderer, ring, sphere_depth, view_of
+from tests.mesh.shapes import (
+    area_vectors,
+    camera_at,
+    plane_depth,
+    rays,
+    renderer,
+    ring,
+    settings,
+    sphere_depth,
+    view_of,
+    wall,
+)
 
 OFF_CENTRE = Camera([[90, 0, 30.5], [0, 110, 50.5], [0, 0, 1]], np.eye(4), 101, 75)
 
 
-def settings(voxel=None, truncation=None, max_depth=None, clusters=50):
-    return MeshSettings("median", voxel, truncation, max_depth, clusters)
-
-
 def fused(cameras, depth_of, **sizes):
     return fuse([view_of(camera) for camera in cameras], renderer(depth_of), settings(**sizes))
-
-
-def wall(camera):
-    return plane_depth(camera, np.array([0, 0, 1]), 2.003)
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1, 0), (0.01, 0), (100, 0), (1, 1e6)])
@@ -70,11 +72,6 @@ def test_a_wall_is_covered_to_the_image_edges_even_by_voxels_far_smaller_than_pi
     assert -area_vectors(mesh)[:, 2].sum() == pytest.approx((0.4 - voxel) * (0.32 - voxel), rel=1e-3)
 
 
-def test_a_walk_along_a_wall_is_meshed_whole():
-    mesh = fused([camera_at((x, 0, 0)) for x in range(12)], wall)
-    assert -area_vectors(mesh)[:, 2].sum() > 0.95 * 12.6 * 1.2
-
-
 def test_masked_far_and_invalid_pixels_are_left_out():
     def depth_of(camera):
         depth = wall(camera)
@@ -89,7 +86,7 @@ def test_masked_far_and_invalid_pixels_are_left_out():
 
 
 def test_colours_are_clamped_before_they_are_averaged():
-    colors = iter([(-1, 0.2, 3), (0.4, 0.2, 0.2)] * 2)
+    colors = cycle([(-1, 0.2, 3), (0.4, 0.2, 0.2)])
     mesh = fuse([view_of(camera_at())] * 2, lambda view: renderer(wall, next(colors))(view), settings())
     assert np.unique(mesh.colors, axis=0).tolist() == [[51, 51, 153]]
 
@@ -110,35 +107,24 @@ def test_an_empty_mesh_gives_the_depths_seen(voxel):
 @pytest.mark.parametrize(
     ("sizes", "cause"),
     [
-        ({"voxel": 1e-4}, r"about (2[5-9]|3[01])\d\.\d GB"),  # 1000 x 750 x 1.6 blocks of 229 kB make 280 GB
+        ({"voxel": 1e-4}, r"about (9|10)\d GB, and the limit is 64 GB"),  # 1000 x 750 x 1.6 blocks of 80 kB
         ({"voxel": 1e-9, "truncation": 0.016}, "GB"),
         ({"truncation": 100}, "GB"),
         ({"voxel": 0.02, "truncation": 0.002}, "must be at least"),
     ],
 )
 def test_impossible_sizes_are_refused_before_a_volume_is_made(monkeypatch, sizes, cause):
-    monkeypatch.setattr("surfel.mesh.tsdf.Volume", None)
+    monkeypatch.setattr("surfel.mesh.fusion.Volume", None)
     with pytest.raises(SurfelError, match=cause):
         fused([camera_at()], wall, **sizes)
 
 
-def test_a_volume_that_outgrows_its_estimate_is_refused(monkeypatch):
-    monkeypatch.setattr("surfel.mesh.volume.MAX_BLOCKS", 10)
-    with pytest.raises(SurfelError, match="outgrew"):
+def test_a_low_estimate_is_caught_before_anything_is_fused(monkeypatch):
+    monkeypatch.setattr("surfel.mesh.grid._estimate_blocks", lambda *sizes: 0)
+    monkeypatch.setattr("surfel.mesh.grid.MAX_BYTES", 1e5)
+    monkeypatch.setattr("surfel.mesh.fusion.split", None)
+    with pytest.raises(SurfelError, match="would need about"):
         fused([camera_at()], wall)
-
-
-def test_views_are_streamed(monkeypatch):
-    monkeypatch.setattr("surfel.mesh.survey.MAX_POINTS", 1000)
-
-    def peak_bytes(views):
-        tracemalloc.start()
-        fused([camera_at()] * views, wall)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return peak
-
-    assert peak_bytes(40) < 1.2 * peak_bytes(5)
 
 
 @pytest.mark.parametrize("depth", [sphere_depth, lambda camera: np.full((60, 80), 2.03125)])

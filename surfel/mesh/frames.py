@@ -1,0 +1,55 @@
+"""The rendered views that every mesher reads, one at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from surfel.camera import Camera
+from surfel.scene import View
+
+# Depth, (H, W) and 0 where empty, and unclamped colour, (H, W, 3).
+Render = Callable[[View], tuple[np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    camera: Camera
+    depth: np.ndarray  # (H, W) float32; 0 where it is empty, masked or too far
+    color: np.ndarray  # (H, W, 3) float32, unclamped
+
+    def points(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """(N, 3) float64: the world points at these pixels' centres."""
+        fx, fy, cx, cy = self.camera.pinhole
+        rays = np.stack([(columns + 0.5 - cx) / fx, (rows + 0.5 - cy) / fy, np.ones(len(rows))])
+        rotation = self.camera.world_to_camera[:3, :3].numpy()
+        return np.einsum("in,ij->nj", rays * self.depth[rows, columns], rotation) + self.camera.centre.numpy()
+
+    def project(self, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Which of `offsets`, (3, N) from the camera's centre, land on a pixel with a depth; and their x, y and z."""
+        camera = self.camera
+        projection = (camera.intrinsics @ camera.world_to_camera[:3, :3]).numpy().astype(offsets.dtype)
+        x, y, z = np.einsum("ij,jn->in", projection, offsets)
+        inside = np.flatnonzero((x >= 0) & (x < z * camera.width) & (y >= 0) & (y < z * camera.height))
+        z = z[inside]
+        # The division can round up to the image's edge.
+        x, y = np.minimum(x[inside] / z, camera.width - 0.01), np.minimum(y[inside] / z, camera.height - 0.01)
+        hit = np.flatnonzero(self.depth[y.astype(np.intp), x.astype(np.intp)])
+        return inside[hit], x[hit], y[hit], z[hit]
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """Each pass renders the views anew, so that only one is ever in memory."""
+
+    views: Sequence[View]
+    render: Render
+    max_depth: float = np.inf
+
+    def __iter__(self) -> Iterator[Frame]:
+        for view in self.views:
+            depth, color = (np.ascontiguousarray(image, np.float32) for image in self.render(view))
+            valid = (depth > 0) & (depth < self.max_depth)
+            if view.mask is not None:
+                valid &= view.mask.cpu().numpy()
+            yield Frame(view.camera, np.where(valid, depth, np.float32(0)), color)
