@@ -25,6 +25,16 @@ if(SURFEL_EMULATOR)
   return()
 endif()
 
+# The sources as built. Stored results are filed under them, and a checkout that has moved on is told to rebuild.
+file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS RELATIVE ${csrc} ${csrc}/*.h ${csrc}/*.cpp ${csrc}/*.cu ${csrc}/*.cuh)
+foreach(source ${all_sources})
+  file(SHA256 ${csrc}/${source} digest)
+  string(APPEND digests "${digest} ${source}\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${csrc}/${source})
+endforeach()
+file(WRITE ${PROJECT_BINARY_DIR}/_sources.txt ${digests})
+install(FILES ${PROJECT_BINARY_DIR}/_sources.txt DESTINATION surfel)
+
 find_package(OpenMP COMPONENTS CXX)
 if(NOT OpenMP_FOUND)
   message(WARNING "OpenMP was not found, so the CPU kernels will use one thread.")

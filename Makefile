@@ -17,6 +17,7 @@ lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	find csrc tests/cuda -name "*.h" -o -name "*.c[pu]*" | xargs $(BIN)/clang-format --dry-run --Werror
 
 test-cuda: setup
 	tools/test_cuda.sh

@@ -1,22 +1,53 @@
 # The command line beats the recipe, which beats the data.
 defaults:
   - _self_
+  - primitive: surfel
   - dist: ndc_sq
+  - dist_weight: code
   - ndc: far100
   - depth: median
+  - median: code
   - warmup: code
   - normal: code
+  - normal_rays: code
+  - filter_centre: code
+  - filter_depth: code
+  - signal: code
+  - prune: code
   - mesh: tsdf
+  - truncation: code
+  - fusion_centre: code
   - schedule: 30k
   - data: demo
   - recipe: code
+  - cluster: local
+  - tracker: none
 
 seed: 0
-out: runs
 device: auto  # cpu, cuda or cuda:N; auto takes a GPU if there is one
 until: score  # or mesh, or train
 
-# The defaults of the authors' release. The schedule sets train.iterations.
+out: runs
+sweep: null  # a file in sweeps/, or a path
+dry_run: false
+wait: true
+older_code: recompute  # or accept: reuse stages that other source computed, and say so in the table
+checkpoint_seconds: 120
+
+# What a data option leaves unsaid.
+data:
+  root: ???
+  scene: ???
+  truth: null  # the folder of the benchmark's ground truth; null is data.root
+  downscale: 1  # null reduces only photos wider than 1600 pixels
+  photos: null  # the photo folder of a COLMAP scene, if it is not images/
+  holdout: null  # every so-manyth view is a test view
+  lpips: true  # on test views
+  f1_distance: null
+  tau: null
+  sampling: null
+
+# The defaults of the authors' release. Some groups add to them.
 train:
   sh_degree: 3
   background: black
@@ -33,14 +64,14 @@ train:
     threshold: 2e-4
     split_size: 0.01  # this and the next are in scene extents
     prune_size: 0.1
-    prune_opacity: 0.05
     reset_opacity: 0.01
 
 # Numbers that the data and the schedule offer to the axes, which take them or not. These are the release's for DTU.
 preset:
-  ndc_sq_weight: 1000
+  code_dist_weight: 1000
+  paper_dist_weight: 1000
   normal_weight: 0.05
   voxel: 0.004
-  truncation: 0.016
   max_depth: 3.0
   clusters: 1
+  scenes: {}  # the benchmark's scenes, each with the presets that it changes

@@ -27,7 +27,8 @@ Runtime runtime_of(nb::handle workspace) {
   Runtime runtime{};
   runtime.allocate_bytes = [workspace](size_t bytes, Lifetime lifetime) {
     nb::gil_scoped_acquire python;
-    return reinterpret_cast<void*>(nb::cast<uintptr_t>(workspace.attr("allocate")(bytes, lifetime == Lifetime::kFrame)));
+    return reinterpret_cast<void*>(
+        nb::cast<uintptr_t>(workspace.attr("allocate")(bytes, lifetime == Lifetime::kFrame)));
   };
   runtime.device = nb::cast<int>(workspace.attr("device_index"));
   runtime.stream = reinterpret_cast<void*>(nb::cast<uintptr_t>(workspace.attr("stream")));
@@ -55,9 +56,13 @@ Camera camera_of(nb::handle camera) {
 
 size_t pixel_count(const Camera& camera) { return size_t(camera.width) * camera.height; }
 
-SurfelArrays surfels_of(nb::handle tensors, size_t count) {
-  return {address(tensors[0], 3 * count), address(tensors[1], 4 * count),         address(tensors[2], 2 * count),
-          address(tensors[3], count),     address(tensors[4], kShFloats * count), int(count)};
+SurfelArrays surfels_of(nb::handle tensors, size_t count, const RenderOptions& options) {
+  return {address(tensors[0], 3 * count),
+          address(tensors[1], 4 * count),
+          address(tensors[2], scale_count(options.primitive) * count),
+          address(tensors[3], count),
+          address(tensors[4], kShFloats * count),
+          int(count)};
 }
 
 MapArrays maps_of(nb::handle tensors, const Camera& camera) {
@@ -70,8 +75,14 @@ MapArrays maps_of(nb::handle tensors, const Camera& camera) {
 // From surfel.raster.native.Job.
 RenderOptions options_of(nb::handle job) {
   const float far = nb::cast<float>(job.attr("ndc_far"));
-  return {camera_of(job.attr("camera")), address(job.attr("background"), 3), nb::cast<int>(job.attr("sh_degree")),
-          Channels(nb::cast<int>(job.attr("channels"))), far * kNear / (far - kNear)};
+  const auto rules = nb::cast<std::array<bool, 4>>(job.attr("rules"));
+  return {camera_of(job.attr("camera")),
+          address(job.attr("background"), 3),
+          nb::cast<int>(job.attr("sh_degree")),
+          Primitive(nb::cast<int>(job.attr("primitive"))),
+          Rules{rules[0], rules[1], rules[2], rules[3]},
+          Channels(nb::cast<int>(job.attr("channels"))),
+          far * kNear / (far - kNear)};
 }
 
 // Other Python threads go on while a kernel runs.
@@ -85,8 +96,8 @@ auto run(Kernel kernel, nb::handle workspace, const Arguments&... arguments) {
 nb::bytes bind_render(nb::handle workspace, nb::handle job, size_t count, nb::handle surfels, nb::handle maps,
                       nb::handle radii) {
   const RenderOptions options = options_of(job);
-  const Frame frame = run(render, workspace, surfels_of(surfels, count), options, maps_of(maps, options.camera),
-                          address<int32_t>(radii, count));
+  const Frame frame = run(render, workspace, surfels_of(surfels, count, options), options,
+                          maps_of(maps, options.camera), address<int32_t>(radii, count));
   return nb::bytes(&frame, sizeof frame);
 }
 
@@ -96,28 +107,31 @@ void bind_render_backward(nb::handle workspace, nb::bytes saved, nb::handle job,
   if (saved.size() != sizeof frame) throw std::invalid_argument("the frame is from another back end");
   std::memcpy(&frame, saved.data(), sizeof frame);
   const RenderOptions options = options_of(job);
-  run(render_backward, workspace, frame, surfels_of(surfels, count), options,
+  run(render_backward, workspace, frame, surfels_of(surfels, count, options), options,
       address(distortion, pixel_count(options.camera)), maps_of(map_gradients, options.camera),
-      surfels_of(gradients, count), address(gradients[5], 2 * count));
+      surfels_of(gradients, count, options), address(gradients[5], 2 * count));
 }
 
 void bind_photometric_loss(nb::handle workspace, int width, int height, float dssim_weight, nb::handle render,
                            nb::handle photo, nb::handle loss, nb::handle gradient) {
   const size_t values = size_t(3) * width * height;
-  const PhotometricArrays arrays{address(render, values), address<uint8_t>(photo, values), address(loss, 1),
-                                 address(gradient, values), width, height};
+  const PhotometricArrays arrays{address(render, values),
+                                 address<uint8_t>(photo, values),
+                                 address(loss, 1),
+                                 address(gradient, values),
+                                 width,
+                                 height};
   run(image_loss, workspace, arrays, PhotometricWeights{(1 - dssim_weight) / values, dssim_weight / values});
 }
 
-void bind_normal_loss(nb::handle workspace, nb::handle view, bool expected_depth, bool as_paper, nb::handle maps,
-                      nb::handle loss, nb::handle gradients) {
+void bind_normal_loss(nb::handle workspace, nb::handle view, bool expected_depth, bool as_paper, bool exact_rays,
+                      nb::handle maps, nb::handle loss, nb::handle gradients) {
   const Camera camera = camera_of(view);
   const size_t pixels = pixel_count(camera);
-  const NormalLossArrays arrays{address(maps[0], pixels),      address(maps[1], pixels),
-                                address(maps[2], 3 * pixels),  address(loss, 1),
-                                address(gradients[0], pixels), address(gradients[1], pixels),
-                                address(gradients[2], 3 * pixels)};
-  run(normal_loss, workspace, arrays, camera, NormalLossOptions{expected_depth, as_paper, 1.f / pixels});
+  const NormalLossArrays arrays{
+      address(maps[0], pixels),      address(maps[1], pixels),      address(maps[2], 3 * pixels),     address(loss, 1),
+      address(gradients[0], pixels), address(gradients[1], pixels), address(gradients[2], 3 * pixels)};
+  run(normal_loss, workspace, arrays, camera, NormalLossOptions{expected_depth, as_paper, exact_rays, 1.f / pixels});
 }
 
 void bind_adam_step(nb::handle workspace, nb::handle values, nb::handle means, nb::handle variances,

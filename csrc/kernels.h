@@ -6,9 +6,9 @@
 #include <type_traits>
 
 #include "math/blend.h"
-#include "math/footprint.h"
 #include "math/normal_loss.h"
 #include "math/photometric.h"
+#include "math/projection.h"
 #include "math/update.h"
 
 namespace surfel {
@@ -47,10 +47,11 @@ struct SurfelArrays {
   float *means, *quats, *log_scales, *opacity_logits, *sh;
   int count;
 
-  // Calls visit(array, floats per surfel, first field in Surfel) for all but the SH.
-  template <class Visit>
+  // Calls visit(array, floats per surfel, first field in Parameters) for all but the SH.
+  template <Primitive primitive, class Visit>
   SURFEL_INLINE void for_each_small(Visit visit) const {
-    visit(means, 3, 0), visit(quats, 4, 3), visit(log_scales, 2, 7), visit(opacity_logits, 1, 9);
+    visit(means, 3, 0), visit(quats, 4, 3), visit(opacity_logits, 1, 7);
+    visit(log_scales, scale_count(primitive), 8);
   }
 };
 
@@ -70,21 +71,19 @@ struct RenderOptions {
   Camera camera;
   const float* background;
   int sh_degree;
+  Primitive primitive;
+  Rules rules;
   Channels channels;
   float ndc_scale;  // far · near / (far − near)
 
   SURFEL_INLINE Vec3<float> background_color() const { return {background[0], background[1], background[2]}; }
 };
 
-// Calls run(constant), where `constant()` is `channels` at compile time.
-template <class Run>
-void with_channels(Channels channels, Run run) {
-  switch (channels) {
-    case Channels::kColor: return run(std::integral_constant<Channels, Channels::kColor>());
-    case Channels::kGeometry: return run(std::integral_constant<Channels, Channels::kGeometry>());
-    case Channels::kSquaredNdc: return run(std::integral_constant<Channels, Channels::kSquaredNdc>());
-    case Channels::kL1: return run(std::integral_constant<Channels, Channels::kL1>());
-  }
+// Calls run(constant), whose type holds `value` at compile time. `last` is the enum's last value.
+template <auto last, class Run>
+void with_constant(decltype(last) value, Run run) {
+  if (value == last) return run(std::integral_constant<decltype(last), last>());
+  if constexpr (int(last) > 0) with_constant<static_cast<decltype(last)>(int(last) - 1)>(value, run);
 }
 
 // What a back end keeps of a render for its backward pass: pointers into the memory that the render allocated.

@@ -4,18 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from surfel.errors import SurfelError
+from surfel.settings import Raster
 
 if TYPE_CHECKING:
     from surfel.camera import Camera
     from surfel.raster.maps import Maps
     from surfel.raster.native import render
-    from surfel.surfels import Surfels
+    from surfel.surfels import Gaussians, Surfels
 
-__all__ = ["Camera", "Maps", "SurfelError", "Surfels", "render"]
+__all__ = ["Camera", "Gaussians", "Maps", "Raster", "SurfelError", "Surfels", "render"]
 
 # Imported on first use, so that `--help` and a mistyped key do not wait for torch.
 _MODULE_OF = {
     "Camera": "surfel.camera",
+    "Gaussians": "surfel.surfels",
     "Maps": "surfel.raster.maps",
     "Surfels": "surfel.surfels",
     "render": "surfel.raster.native",

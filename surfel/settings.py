@@ -1,12 +1,14 @@
 """The typed settings of each stage. Nothing here imports torch, so a command line is checked at once.
 
-Defaults live in `conf/`, not here. The bounds are enforced when the harness builds these classes.
+A run's defaults live in `conf/`. The bounds are enforced when the harness builds these classes.
 """
 
-from dataclasses import dataclass
-from typing import Annotated, Literal
+from dataclasses import dataclass, fields
+from typing import Annotated, Literal, get_args
 
 from annotated_types import Ge, Gt, Le, Lt
+
+from surfel.errors import SurfelError
 
 Positive = Annotated[float, Gt(0)]
 NonNegative = Annotated[float, Ge(0)]
@@ -16,7 +18,27 @@ Step = Annotated[int, Ge(0)]
 
 DepthKind = Literal["median", "expected"]
 DistortionForm = Literal["ndc_sq", "l1", "none"]
+NormalRays = Literal["shifted", "exact"]
 NormalForm = Literal["code", "paper", "none"]
+
+
+@dataclass(frozen=True)
+class Raster:
+    """The renderer's choices. The defaults are the release's, and `surfel.render` has them too."""
+
+    projection: Literal["exact", "affine"] = "exact"  # 3D Gaussians are always affine
+    median: Literal["last", "deepest"] = "last"
+    filter_centre: Literal["box", "projected"] = "box"
+    filter_depth: Literal["hit", "centre"] = "hit"
+    signal: Literal["surface", "surface_and_filter"] = "surface"
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if (value := getattr(self, field.name)) not in (options := get_args(field.type)):
+                raise SurfelError(f"raster.{field.name} must be {' or '.join(options)}, not {value!r}.")
+
+
+RELEASE = Raster()
 
 
 @dataclass(frozen=True)
@@ -39,6 +61,7 @@ class Depth:
 class Normal:
     form: NormalForm
     weight: NonNegative
+    rays: NormalRays
 
 
 @dataclass(frozen=True)
@@ -58,6 +81,7 @@ class Schedule:
     densify_after: Step
     densify_before: Step
     densify_interval: Count
+    prune_interval: Count  # of the pruning by opacity, which happens only while densifying
     reset_interval: Count
 
 
@@ -87,6 +111,7 @@ class Densify:
 
 @dataclass(frozen=True)
 class Train:
+    primitive: Literal["surfel", "gaussian"]
     iterations: Count
     sh_degree: Annotated[int, Ge(0), Le(3)]
     background: Literal["black", "white"]
@@ -104,6 +129,7 @@ class TrainingSettings:
     seed: Step
     train: Train
     schedule: Schedule
+    raster: Raster
     dist: Distortion
     ndc: Ndc
     depth: Depth
@@ -116,11 +142,12 @@ class MeshSettings:
     """Lengths are in the scene's units. One left as None is chosen from the depths seen."""
 
     depth: DepthKind
-    voxel: Positive | None
-    truncation: Positive | None
-    max_depth: Positive | None
-    clusters: Count
+    voxel: Positive | None = None
+    truncation: Positive | None = None
+    max_depth: Positive | None = None
+    clusters: Count = 1
     method: Literal["tsdf", "poisson", "unbounded"] = "tsdf"
     resolution: Annotated[int, Ge(16)] = 1024  # of `unbounded`: voxels across the contracted space
     octree_depth: Annotated[int, Ge(2), Le(14)] = 10  # of `poisson`
+    principal_point: Literal["exact", "shifted"] = "exact"  # shifted is half a pixel off, as in the first release
     min_opacity: Annotated[float, Ge(0), Lt(1)] = 0.05  # of `poisson`

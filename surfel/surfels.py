@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
+from typing import ClassVar, Self
 
 import numpy as np
 import torch
@@ -17,8 +18,6 @@ SH_COEFFICIENTS = (MAX_SH_DEGREE + 1) ** 2
 SH_CONSTANT = 0.28209479177387814  # the degree-0 basis function
 PLY_FORMAT = 1
 
-_ROW_SHAPES = {"means": (3,), "quats": (4,), "log_scales": (2,), "opacity_logits": (), "sh": (SH_COEFFICIENTS, 3)}
-
 
 def _numbered(prefix: str, count: int) -> list[str]:
     return [f"{prefix}_{index}" for index in range(count)]
@@ -28,6 +27,8 @@ def _numbered(prefix: str, count: int) -> list[str]:
 class Surfels:
     """Flat Gaussian disks, in the unconstrained form that is optimised."""
 
+    SCALES: ClassVar[int] = 2
+
     means: Tensor  # (N, 3)
     quats: Tensor  # (N, 4) as wxyz, of any length; the rotation's columns are t_u, t_v and the normal
     log_scales: Tensor  # (N, 2)
@@ -35,25 +36,27 @@ class Surfels:
     sh: Tensor  # (N, 16, 3)
 
     def __post_init__(self) -> None:
-        for name, tensor in self.tensors().items():
+        row_shapes = [(3,), (4,), (self.SCALES,), (), (SH_COEFFICIENTS, 3)]
+        for (field, tensor), row_shape in zip(self.tensors().items(), row_shapes, strict=True):
+            name = f"{type(self).__name__}.{field}"
             if not isinstance(tensor, Tensor) or not tensor.is_floating_point():
-                raise SurfelError(f"Surfels.{name} must be a floating-point torch tensor.")
-            expected = (*self.means.shape[:1], *_ROW_SHAPES[name])
+                raise SurfelError(f"{name} must be a floating-point torch tensor.")
+            expected = (*self.means.shape[:1], *row_shape)
             if tensor.shape != expected:
-                raise SurfelError(f"Surfels.{name} has shape {tuple(tensor.shape)}; expected {expected}.")
+                raise SurfelError(f"{name} has shape {tuple(tensor.shape)}; expected {expected}.")
             if tensor.device != self.means.device:
-                raise SurfelError(f"Surfels.{name} is on {tensor.device}, but means is on {self.means.device}.")
+                raise SurfelError(f"{name} is on {tensor.device}, but means is on {self.means.device}.")
 
     def __len__(self) -> int:
         return len(self.means)
 
     def tensors(self) -> dict[str, Tensor]:
-        return {name: getattr(self, name) for name in _ROW_SHAPES}
+        return {name: getattr(self, name) for name in self.__match_args__}
 
-    def map(self, function: Callable[[Tensor], Tensor]) -> "Surfels":
-        return Surfels(*(function(tensor) for tensor in self.tensors().values()))
+    def map(self, function: Callable[[Tensor], Tensor]) -> Self:
+        return type(self)(*(function(tensor) for tensor in self.tensors().values()))
 
-    def to(self, target: torch.device | torch.dtype | str) -> "Surfels":
+    def to(self, target: torch.device | torch.dtype | str) -> Self:
         return self.map(lambda tensor: tensor.to(target))
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -64,7 +67,7 @@ class Surfels:
             (_numbered("f_dc", 3), self.sh[:, 0]),
             (_numbered("f_rest", sh_rest.shape[1]), sh_rest),
             (["opacity"], self.opacity_logits[:, None]),
-            (_numbered("scale", 2), self.log_scales),
+            (_numbered("scale", self.SCALES), self.log_scales),
             (_numbered("rot", 4), self.quats),
         ]
         names = [name for group, _ in columns for name in group]
@@ -73,7 +76,7 @@ class Surfels:
 
     @staticmethod
     def load(path: str | PathLike[str]) -> "Surfels":
-        """Reads a 2DGS PLY of any SH degree up to 3. Missing degrees are zero."""
+        """Reads a PLY of any SH degree up to 3; missing degrees are zero. One with three scales gives `Gaussians`."""
         file = Path(path)
         vertices = ply.read_vertices(file)
         properties = vertices.dtype.names or ()
@@ -84,8 +87,7 @@ class Surfels:
                 raise SurfelError(f"{file} holds values that are not finite, in {names[0]} to {names[-1]}.")
             return torch.from_numpy(values)
 
-        if "scale_2" in properties:
-            raise SurfelError(f"{file} has three scales: it holds 3D Gaussians, not surfels.")
+        kind = Gaussians if "scale_2" in properties else Surfels
         rest = sum(name.startswith("f_rest_") for name in properties)
         if rest not in [3 * ((degree + 1) ** 2 - 1) for degree in range(MAX_SH_DEGREE + 1)]:
             raise SurfelError(f"{file} has {rest} f_rest properties, which fits no SH degree up to {MAX_SH_DEGREE}.")
@@ -93,9 +95,23 @@ class Surfels:
         sh[:, 0] = read(_numbered("f_dc", 3))
         if rest:
             sh[:, 1 : 1 + rest // 3] = read(_numbered("f_rest", rest)).unflatten(1, (3, -1)).transpose(1, 2)
-        return Surfels(
-            read(["x", "y", "z"]), read(_numbered("rot", 4)), read(_numbered("scale", 2)), read(["opacity"])[:, 0], sh
-        )
+        log_scales = read(_numbered("scale", kind.SCALES))
+        return kind(read(["x", "y", "z"]), read(_numbered("rot", 4)), log_scales, read(["opacity"])[:, 0], sh)
+
+    def normals(self) -> Tensor:
+        """(N, 3), of either sign."""
+        return rotation_matrices(self.quats)[:, :, 2]
+
+
+class Gaussians(Surfels):
+    """The 3D Gaussians of Kerbl et al. (2023): `log_scales` is (N, 3). Their PLY is that of 3DGS."""
+
+    SCALES = 3
+
+    def normals(self) -> Tensor:
+        """The shortest axis; of equal ones, the last."""
+        shortest = 2 - self.log_scales.flip(1).argmin(1)
+        return rotation_matrices(self.quats)[torch.arange(len(self)), :, shortest]
 
 
 def rotation_matrices(quats: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ import math
 import torch
 
 from surfel import Camera, Surfels, render
-from surfel.harness.compose import plan_one
+from surfel.harness.plan.compose import plan_one
 from surfel.scene import Scene, View
 from surfel.surfels import SH_CONSTANT, rotation_matrices
 

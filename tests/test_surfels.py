@@ -48,7 +48,6 @@ def test_a_degree_1_file_in_another_order_and_encoding(tmp_path, encoding):
         (lambda data: data[:100], "header does not end"),
         (lambda data: b"", "does not start"),
         (lambda data: data.replace(b"float rot_3", b"float rot_x"), "lacks the vertex property rot_3"),
-        (lambda data: data.replace(b"float nx", b"float scale_2"), "3D Gaussians"),
         (lambda data: data.replace(b"float nx", b"object nx"), "not a valid PLY"),
         (lambda data: data.replace(b"float f_rest_44", b"float other"), "44 f_rest"),
         (lambda data: data[:-4] + np.float32("nan").tobytes(), "not finite"),

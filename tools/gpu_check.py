@@ -92,7 +92,7 @@ def train() -> Record:
     """scan65's 30k steps, twice."""
     shutil.rmtree(WORK / "runs", ignore_errors=True)
     record = all_of(
-        {name: python("bench/run.py", *scan("scan65"), "until=train", f"out={WORK / 'runs'}") for name in "ab"}
+        {name: python("bench/run.py", *scan("scan65"), "until=train", f"out={WORK / 'runs' / name}") for name in "ab"}
     )
     if not record["passed"]:
         return record
@@ -108,20 +108,20 @@ def grow() -> Record:
     """Trains scan65's model on at twice the size, with an ever lower densification threshold, to 3M surfels."""
     from surfel import Surfels
     from surfel.data.load import load_scene
-    from surfel.harness.compose import plan_one
+    from surfel.harness.plan.compose import plan_one
     from surfel.train.trainer import Trainer
 
     settings = plan_one([*scan("scan65"), "schedule.densify_before=99999", "schedule.reset_interval=99999"])
     trainer = Trainer(load_scene(settings.data.folder, 0.5), settings, Surfels.load(WORK / "scan65.ply").to("cuda"))
-    step = 15001
-    while len(trainer.surfels) < LARGE_COUNT and step < 25000:
-        rules = replace(settings.train.densify, threshold=1e-4 * 0.5 ** ((step - 15000) / 500))
+    trainer.next_step = 15001
+    while len(trainer.surfels) < LARGE_COUNT and trainer.next_step < 25000:
+        rules = replace(settings.train.densify, threshold=1e-4 * 0.5 ** ((trainer.next_step - 15000) / 500))
         trainer.densifier.settings = replace(settings, train=replace(settings.train, densify=rules))
-        step = trainer.advance(step, 25000)
+        trainer.advance(25000)
     trainer.densifier.settings = replace(settings, schedule=replace(settings.schedule, densify_before=0))
-    settled = step + 1000
-    while step < settled:
-        step = trainer.advance(step, settled)
+    settled = trainer.next_step + 1000
+    while trainer.next_step < settled:
+        trainer.advance(settled)
     trainer.surfels.save(WORK / "grown.ply")
     return {"passed": len(trainer.surfels) >= LARGE_COUNT, "surfels": len(trainer.surfels)}
 

@@ -7,10 +7,8 @@ data:
   kind: demo
   root: ${oc.env:XDG_CACHE_HOME,'~/.cache'}/surfel/demo
   scene: teapot
-  truth: null
-  downscale: 1
   f1_distance: 1.0  # mm
 preset:
   voxel: 0.008
-  truncation: 0.032
   max_depth: 4.0
+  scenes: {teapot: {}, chair: {}, biplane: {}, mortar: {}}

@@ -1,12 +1,25 @@
 # @package _global_
-# DTU as the release prepares, trains and scores it.
+# DTU, in 2DGS's layout or IDR's, as the release trains and scores it.
 defaults:
   - override /depth: median
-  - override /schedule: 30k
 data:
   kind: dtu
-  root: ???
-  scene: ???
-  truth: null  # the folder with Points/ and ObsMask/; null is data.root
   downscale: 2
   f1_distance: 1.0  # mm; the paper gives no F1 on DTU
+preset:
+  scenes:
+    scan24: {}
+    scan37: {}
+    scan40: {}
+    scan55: {}
+    scan63: {}
+    scan65: {}
+    scan69: {}
+    scan83: {}
+    scan97: {}
+    scan105: {}
+    scan106: {}
+    scan110: {}
+    scan114: {}
+    scan118: {}
+    scan122: {}

@@ -41,7 +41,7 @@ __attribute__((flatten)) void blend_tile(const RenderOptions& options, const Til
       for (int index = 0; index < hits.count; ++index) {
         const int pack = hits.packs[index], block = pack / kBlockPacks;
         Hit<Pack> hit = hits.hits[index];
-        const Pack weight = rays[pack].template blend<channels>(splat, hit, position + 1);
+        const Pack weight = rays[pack].template blend<channels>(splat, tile.rules, hit, position + 1);
         counted |= BlockSet(bits(hit.valid) != 0) << block;
         if constexpr (channels == Channels::kL1) logs[pack].push(weight, hit.depth);
       }
@@ -62,9 +62,9 @@ __attribute__((flatten)) void blend_tile(const RenderOptions& options, const Til
 }  // namespace
 
 void blend_tiles(const RenderOptions& options, const Frame& frame, const MapArrays& maps) {
-  with_channels(options.channels, [&](auto channels) {
+  with_constant<Channels::kL1>(options.channels, [&](auto channels) {
     parallel_for(frame.tile_count, [&](int turn) {
-      const Tile tile(frame, options.camera, frame.tile_order[turn]);
+      const Tile tile(frame, options.camera, options.rules, frame.tile_order[turn]);
       sort_by_depth(tile.entries, tile.length);
       blend_tile<decltype(channels)::value>(options, tile, maps);
     });

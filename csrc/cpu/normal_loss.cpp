@@ -19,7 +19,8 @@ __attribute__((flatten)) void normal_band(const NormalLossArrays& arrays, const 
     const size_t start = size_t(std::clamp(row, 0, height - 1)) * width;
     std::copy_n(arrays.depth + start, width, depth);
     std::copy_n(arrays.alpha + start, width, alpha);
-    for (int x = 0; x < width; x += kLanes) store(surface + x, surface_depth(options, load(depth + x), load(alpha + x)));
+    for (int x = 0; x < width; x += kLanes)
+      store(surface + x, surface_depth(options, load(depth + x), load(alpha + x)));
   };
 
   auto compare_normals = [&](int row) {

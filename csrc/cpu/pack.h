@@ -44,9 +44,11 @@ struct Mask {
 
 // GCC keeps AVX-512 comparisons in mask registers only when asked by name.
 #if SURFEL_LANES == 16
-#define SURFEL_COMPARE(a, op, b, predicate) Mask{_mm512_cmp_ps_mask(a.raw, b.raw, predicate)}
+#define SURFEL_COMPARE(a, op, b, predicate) \
+  Mask { _mm512_cmp_ps_mask(a.raw, b.raw, predicate) }
 #else
-#define SURFEL_COMPARE(a, op, b, predicate) Mask{a.raw op b.raw}
+#define SURFEL_COMPARE(a, op, b, predicate) \
+  Mask { a.raw op b.raw }
 #endif
 
 struct Pack {
@@ -71,7 +73,9 @@ struct Pack {
 SURFEL_INLINE float lane(Pack pack, int index) { return pack.raw[index]; }
 
 #if SURFEL_LANES == 16
-SURFEL_INLINE Pack select(Mask mask, Pack yes, Pack no) { return Floats(_mm512_mask_mov_ps(no.raw, mask.raw, yes.raw)); }
+SURFEL_INLINE Pack select(Mask mask, Pack yes, Pack no) {
+  return Floats(_mm512_mask_mov_ps(no.raw, mask.raw, yes.raw));
+}
 #else
 SURFEL_INLINE Pack select(Mask mask, Pack yes, Pack no) { return mask.raw ? yes.raw : no.raw; }
 #endif
@@ -203,7 +207,9 @@ SURFEL_INLINE Pack make_pack(At at) {
   return load(values);
 }
 
-SURFEL_INLINE Pack lane_indices() { return make_pack([](int index) { return float(index); }); }
+SURFEL_INLINE Pack lane_indices() {
+  return make_pack([](int index) { return float(index); });
+}
 
 SURFEL_INLINE constexpr int whole_packs(int floats) { return divide_up(floats, kLanes) * kLanes; }
 

@@ -52,8 +52,7 @@ void parallel_for(int count, Task task) {
 // Calls task(begin, end) for runs of `size` items.
 template <class Task>
 void parallel_chunks(int64_t count, int size, Task task) {
-  parallel_for(divide_up(count, size),
-               [&](int64_t chunk) { task(chunk * size, std::min(count, (chunk + 1) * size)); });
+  parallel_for(divide_up(count, size), [&](int64_t chunk) { task(chunk * size, std::min(count, (chunk + 1) * size)); });
 }
 
 // Calls task(begin, end) for one band of image rows per thread, each thick enough to be worth its halo.

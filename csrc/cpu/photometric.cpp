@@ -107,7 +107,8 @@ __attribute__((flatten)) void photometric_band(const PhotometricArrays& arrays, 
     float* gradient = gradients[0];
     const auto slope = slopes.blurred(gradient_row);
     for (int column = 0; column < width; column += kLanes)
-      store(gradient + column, photometric_gradient(weights, load(render + column), load(photo + column), slope(column)));
+      store(gradient + column,
+            photometric_gradient(weights, load(render + column), load(photo + column), slope(column)));
     std::copy_n(gradient, width, arrays.gradient + size_t(gradient_row) * width);
   }
 }

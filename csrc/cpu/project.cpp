@@ -36,9 +36,10 @@ SURFEL_INLINE void store_rows(int width, RowOf row_of, const Pack* columns) {
 struct Batch {
   size_t surfels[kLanes];
 
-  Surfel<Pack> load_small(const SurfelArrays& arrays) const {
-    Surfel<Pack> surfel;
-    arrays.for_each_small([&](const float* array, int width, int first) {
+  template <Primitive primitive>
+  Parameters<Pack> load_small(const SurfelArrays& arrays) const {
+    Parameters<Pack> surfel;
+    arrays.for_each_small<primitive>([&](const float* array, int width, int first) {
       for (int field = 0; field < width; ++field)
         fields(surfel)[first + field] = make_pack([&](int row) { return array[surfels[row] * width + field]; });
     });
@@ -55,13 +56,12 @@ struct Batch {
   }
 };
 
+template <Primitive primitive>
 __attribute__((flatten)) void project_batch(const Batch& batch, const SurfelArrays& surfels,
                                             const RenderOptions& options, const Frame& frame, int32_t* radii) {
-  const Surfel<Pack> surfel = batch.load_small(surfels);
-  const Disk<Pack> disk(surfel, options.camera);
+  const Parameters<Pack> surfel = batch.load_small<primitive>(surfels);
   Projected<Pack> projected;
-  project(disk, options.camera, projected.splat);
-  projected.footprint = find_footprint(disk, projected.splat, options.camera);
+  project<primitive>(surfel, options.camera, options.rules, projected);
   for (int row = 0; row < kLanes; ++row) radii[batch.surfels[row]] = int32_t(lane(projected.footprint.radius, row));
   if (!bits(projected.footprint.right > 0.f)) {
     for (size_t index : batch.surfels) frame.ranges[index] = {};
@@ -72,8 +72,8 @@ __attribute__((flatten)) void project_batch(const Batch& batch, const SurfelArra
   load_rows(3 * sh_coefficients(options.sh_degree), batch.sh_rows(surfels.sh), sh);
   projected.splat.color = sh_color(options.sh_degree, sh, view_offset(surfel, options.camera));
   static_assert(kFieldCount<Projected> % kLanes == 0);
-  store_rows(kFieldCount<Projected>, [&](int row) { return fields(frame.projected[batch.surfels[row]]); },
-             fields(projected));
+  store_rows(
+      kFieldCount<Projected>, [&](int row) { return fields(frame.projected[batch.surfels[row]]); }, fields(projected));
   const Footprint<Pack>& box = projected.footprint;
   for (int row = 0; row < kLanes; ++row) {
     frame.ranges[batch.surfels[row]] = tile_range(lane(box.left, row), lane(box.top, row), lane(box.right, row),
@@ -85,6 +85,7 @@ __attribute__((flatten)) void project_batch(const Batch& batch, const SurfelArra
 
 using SumRow = float[whole_packs(kSumFloats)];
 
+template <Primitive primitive>
 __attribute__((flatten)) void project_batch_backward(const Batch& batch, const SumRow* sum_rows,
                                                      const SurfelArrays& surfels, const RenderOptions& options,
                                                      const SurfelArrays& gradients, float* screen_gradients) {
@@ -96,12 +97,13 @@ __attribute__((flatten)) void project_batch_backward(const Batch& batch, const S
   const int active = 3 * sh_coefficients(options.sh_degree);
   Pack sh[kShFloats];
   load_rows(active, batch.sh_rows(surfels.sh), sh);
-  const Surfel<Pack> gradient = project_backward(batch.load_small(surfels), sh, options.sh_degree, options.camera, sums);
+  Vec2<Pack> screen;
+  const Parameters<Pack> gradient = project_backward<primitive>(
+      batch.load_small<primitive>(surfels), sh, options.sh_degree, options.camera, options.rules, sums, screen);
   std::fill(sh + active, sh + kShFloats, 0.f);
   store_rows(kShFloats, batch.sh_rows(gradients.sh), sh);
-  gradients.for_each_small(
+  gradients.for_each_small<primitive>(
       [&](float* array, int width, int first) { batch.store_columns(array, width, fields(gradient) + first); });
-  const Vec2<Pack> screen = screen_gradient(sums, options.camera);
   batch.store_columns(screen_gradients, 2, fields(screen));
 }
 
@@ -119,9 +121,8 @@ bool sum_slots(const Frame& frame, const Slots& slots, size_t surfel, SumRow& su
   return any;
 }
 
-}  // namespace
-
-void project_surfels(const SurfelArrays& surfels, const RenderOptions& options, const Frame& frame, int32_t* radii) {
+template <Primitive primitive>
+void project_all(const SurfelArrays& surfels, const RenderOptions& options, const Frame& frame, int32_t* radii) {
   parallel_chunks(surfels.count, kChunk, [&](size_t begin, size_t end) {
     for (size_t first = begin; first < end; first += kLanes) {
       Batch batch;
@@ -130,16 +131,17 @@ void project_surfels(const SurfelArrays& surfels, const RenderOptions& options, 
         prefetch(surfels.sh + next * kShFloats, 3 * sh_coefficients(options.sh_degree));
         prefetch(fields(frame.projected[next]), kFieldCount<Projected>);
       }
-      project_batch(batch, surfels, options, frame, radii);
+      project_batch<primitive>(batch, surfels, options, frame, radii);
     }
   });
 }
 
-void project_surfels_backward(const SurfelArrays& surfels, const RenderOptions& options, const Frame& frame,
-                              const Slots& slots, const SurfelArrays& gradients, float* screen_gradients) {
+template <Primitive primitive>
+void project_all_backward(const SurfelArrays& surfels, const RenderOptions& options, const Frame& frame,
+                          const Slots& slots, const SurfelArrays& gradients, float* screen_gradients) {
   parallel_chunks(surfels.count, kChunk, [&](size_t begin, size_t end) {
     auto clear = [&](float* array, int width, int = 0) { std::fill(array + begin * width, array + end * width, 0.f); };
-    gradients.for_each_small(clear);
+    gradients.for_each_small<primitive>(clear);
     clear(screen_gradients, 2);
 
     // Many surfels are hidden, so those with a gradient are gathered into full packs.
@@ -151,21 +153,38 @@ void project_surfels_backward(const SurfelArrays& surfels, const RenderOptions& 
         batch.surfels[row] = batch.surfels[filled - 1];
         std::memcpy(sums[row], sums[filled - 1], sizeof(SumRow));
       }
-      project_batch_backward(batch, sums, surfels, options, gradients, screen_gradients);
+      project_batch_backward<primitive>(batch, sums, surfels, options, gradients, screen_gradients);
       filled = 0;
     };
     for (size_t surfel = begin; surfel < end; ++surfel) {
       if (!sum_slots(frame, slots, surfel, sums[filled])) {
-        for (int column = 0; column < kShFloats; column += kLanes) store(gradients.sh + surfel * kShFloats + column, 0.f);
+        for (int column = 0; column < kShFloats; column += kLanes)
+          store(gradients.sh + surfel * kShFloats + column, 0.f);
         continue;
       }
       prefetch(surfels.sh + surfel * kShFloats, 3 * sh_coefficients(options.sh_degree));
       prefetch(gradients.sh + surfel * kShFloats, kShFloats);
-      surfels.for_each_small([&](const float* array, int width, int) { prefetch(array + surfel * width, 1); });
+      surfels.for_each_small<primitive>(
+          [&](const float* array, int width, int) { prefetch(array + surfel * width, 1); });
       batch.surfels[filled] = surfel;
       if (++filled == kLanes) flush();
     }
     if (filled) flush();
+  });
+}
+
+}  // namespace
+
+void project_surfels(const SurfelArrays& surfels, const RenderOptions& options, const Frame& frame, int32_t* radii) {
+  with_constant<Primitive::kGaussian>(options.primitive, [&](auto primitive) {
+    project_all<decltype(primitive)::value>(surfels, options, frame, radii);
+  });
+}
+
+void project_surfels_backward(const SurfelArrays& surfels, const RenderOptions& options, const Frame& frame,
+                              const Slots& slots, const SurfelArrays& gradients, float* screen_gradients) {
+  with_constant<Primitive::kGaussian>(options.primitive, [&](auto primitive) {
+    project_all_backward<decltype(primitive)::value>(surfels, options, frame, slots, gradients, screen_gradients);
   });
 }
 

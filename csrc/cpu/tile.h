@@ -7,6 +7,7 @@ namespace surfel {
 
 struct Tile {
   const Frame& frame;
+  const Rules rules;
   int column, row, width, height;  // the last two in pixels, less at the image's edge
   int image_width;
   Entry* entries;
@@ -15,8 +16,9 @@ struct Tile {
   RayEnd<Pack>* ray_ends;
   Pack first_x, first_y;  // the pixels of pack 0
 
-  Tile(const Frame& frame, const Camera& camera, int index)
+  Tile(const Frame& frame, const Camera& camera, const Rules& rules, int index)
       : frame(frame),
+        rules(rules),
         column(index % frame.tiles_across),
         row(index / frame.tiles_across),
         width(std::min(kTileWidth, camera.width - column * kTileWidth)),
@@ -90,8 +92,10 @@ struct Tile {
         const int pixel = y % kBlockHeight * kBlockWidth + x % kBlockWidth;
         const int pack = block * kBlockPacks + pixel / kLanes;
         // Two calls, so that the usual one has a constant length.
-        if (x + run <= width) visit(pack, pixel % kLanes, row_start + x, run);
-        else visit(pack, pixel % kLanes, row_start + x, width - x);
+        if (x + run <= width)
+          visit(pack, pixel % kLanes, row_start + x, run);
+        else
+          visit(pack, pixel % kLanes, row_start + x, width - x);
       }
     }
   }
@@ -138,7 +142,7 @@ struct SplatHits {
     for (BlockSet blocks = tile.counted_blocks[position]; blocks; blocks &= blocks - 1) {
       const int first = __builtin_ctzll(blocks) * kBlockPacks;
       for (int pack = first; pack < first + kBlockPacks; ++pack) {
-        Hit<Pack> hit = intersect(splat, tile.x(pack), tile.y(pack));
+        Hit<Pack> hit = intersect(splat, tile.rules, tile.x(pack), tile.y(pack));
         // Narrow packs often miss. Wide ones seldom do, and waiting to find out would cost more than it saves.
         const bool keep = kLanes > 4 || bits(hit.valid);
         prepare(pack, hit);

@@ -117,9 +117,9 @@ __attribute__((flatten)) void unblend_tile(const RenderOptions& options, const T
 
 void unblend_tiles(const RenderOptions& options, const Frame& frame, const float* distortion,
                    const MapArrays& gradients, const Slots& slots) {
-  with_channels(options.channels, [&](auto channels) {
+  with_constant<Channels::kL1>(options.channels, [&](auto channels) {
     parallel_for(frame.tile_count, [&](int turn) {
-      const Tile tile(frame, options.camera, frame.tile_order[turn]);
+      const Tile tile(frame, options.camera, options.rules, frame.tile_order[turn]);
       unblend_tile<decltype(channels)::value>(options, tile, distortion, gradients, slots);
     });
   });

@@ -12,7 +12,9 @@ struct DepthOrder {
   int64_t* first_slots;  // per surfel in this order, and the total
   int count;
 
-  __device__ int drawn_surfel(int rank) const { return rank < count && keys[rank] != kNotDrawn ? int(surfels[rank]) : -1; }
+  __device__ int drawn_surfel(int rank) const {
+    return rank < count && keys[rank] != kNotDrawn ? int(surfels[rank]) : -1;
+  }
 };
 
 struct TileWalk {
@@ -87,8 +89,10 @@ __global__ void find_tile_starts(Frame frame, const uint32_t* sorted_tiles) {
   uint32_t low = 0, high = frame.capacity;
   while (low < high) {
     const uint32_t middle = (low + high) / 2;
-    if (sorted_tiles[middle] < tile) low = middle + 1;
-    else high = middle;
+    if (sorted_tiles[middle] < tile)
+      low = middle + 1;
+    else
+      high = middle;
   }
   frame.tile_starts[tile] = low;
 }
@@ -98,7 +102,8 @@ __global__ void find_tile_starts(Frame frame, const uint32_t* sorted_tiles) {
 void bin_splats(const Stream& stream, int surfel_count, uint32_t* depth_keys, Frame& frame) {
   const Runtime& runtime = stream.runtime;
   const uint32_t* by_depth = stream.sort(depth_keys, surfel_count, 32, Lifetime::kCall);
-  const DepthOrder order{depth_keys, by_depth, runtime.allocate<int64_t>(surfel_count + 1, Lifetime::kCall), surfel_count};
+  const DepthOrder order{depth_keys, by_depth, runtime.allocate<int64_t>(surfel_count + 1, Lifetime::kCall),
+                         surfel_count};
   stream.launch_over(count_slots, surfel_count + 1, kThreads, frame, order);
   stream.scan(order.first_slots, surfel_count + 1);
 

@@ -8,7 +8,7 @@ namespace {
 template <Channels channels>
 __global__ void __launch_bounds__(kWarp) blend_kernel(RenderOptions options, Frame frame, MapArrays maps) {
   __shared__ Splat<float> splats[kWarp];
-  const Tile tile(frame);
+  const Tile tile(frame, options.rules);
   const RayPixel corner(frame, blockIdx.x, 0);
   Ray<float> rays[kTileBlocks];
   for_each_block(kAllBlocks, [&](int block) {
@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(kWarp) blend_kernel(RenderOptions options, Fra
       for_each_block(turns.blocks_of(turn), [&](int block) {
         Hit<float> hit = tile.hit(splat, block);
         if (!__any_sync(kAllLanes, hit.valid && rays[block].open())) return;
-        rays[block].template blend<channels>(splat, hit, first + turn + 1);
+        rays[block].template blend<channels>(splat, tile.rules, hit, first + turn + 1);
         counted.of_block[block] |= 1u << turn;
       });
     });
@@ -59,7 +59,7 @@ __global__ void __launch_bounds__(kWarp) blend_kernel(RenderOptions options, Fra
 }  // namespace
 
 void blend_tiles(const Stream& stream, const RenderOptions& options, const Frame& frame, const MapArrays& maps) {
-  with_channels(options.channels, [&](auto channels) {
+  with_constant<Channels::kL1>(options.channels, [&](auto channels) {
     stream.launch(blend_kernel<decltype(channels)::value>, frame.tile_count, kWarp, options, frame, maps);
   });
 }

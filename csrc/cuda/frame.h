@@ -55,7 +55,7 @@ void project_surfels(const Stream&, const SurfelArrays&, const RenderOptions&, c
                      uint32_t* depth_keys);
 void bin_splats(const Stream&, int surfel_count, uint32_t* depth_keys, Frame&);
 void blend_tiles(const Stream&, const RenderOptions&, const Frame&, const MapArrays& maps);
-void find_l1_distortion(const Stream&, const Camera&, Frame&, float* distortion);
+void find_l1_distortion(const Stream&, const RenderOptions&, Frame&, float* distortion);
 void unblend_tiles(const Stream&, const RenderOptions&, const Frame&, const float* distortion,
                    const MapArrays& gradients, const Slots&);
 void project_surfels_backward(const Stream&, const SurfelArrays&, const RenderOptions&, const Frame&, const Slots&,

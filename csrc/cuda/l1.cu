@@ -27,9 +27,9 @@ __global__ void size_lists(Frame frame) {
   frame.ray_starts[ray] = hits > kMaxSharedHits ? 2 * hits : hits;
 }
 
-__global__ void __launch_bounds__(kWarp) list_hits(Frame frame) {
+__global__ void __launch_bounds__(kWarp) list_hits(Frame frame, Rules rules) {
   if (!frame.hits_fit()) return;
-  const Tile tile(frame);
+  const Tile tile(frame, rules);
   ListedHit* lists[kTileBlocks];
   float transmittances[kTileBlocks], last_positions[kTileBlocks];
   for_each_block(kAllBlocks, [&](int block) {
@@ -66,8 +66,10 @@ __global__ void __launch_bounds__(kRaysPerBlock* kWarp) compare_pairs(Frame fram
     }
   };
   // Two calls, so that the compiler knows which memory each reads.
-  if (count <= kMaxSharedHits) compare(shared_copies[threadIdx.x / kWarp]);
-  else compare(list + count);
+  if (count <= kMaxSharedHits)
+    compare(shared_copies[threadIdx.x / kWarp]);
+  else
+    compare(list + count);
 
   total = warp_sum(total);
   if (lane_index() == 0) distortion[RayPixel(frame, ray / kTileRays, ray % kTileRays).index(camera)] = 0.5f * total;
@@ -75,15 +77,15 @@ __global__ void __launch_bounds__(kRaysPerBlock* kWarp) compare_pairs(Frame fram
 
 }  // namespace
 
-void find_l1_distortion(const Stream& stream, const Camera& camera, Frame& frame, float* distortion) {
+void find_l1_distortion(const Stream& stream, const RenderOptions& options, Frame& frame, float* distortion) {
   const int rays = frame.ray_count();
   frame.ray_starts = stream.runtime.allocate<int64_t>(rays + 1);
   stream.launch_over(size_lists, rays + 1, kThreads, frame);
   stream.scan(frame.ray_starts, rays + 1);
   frame.hit_capacity = stream.capacity(Budget::kHits, frame.ray_starts + rays);
   frame.hit_sums = stream.runtime.allocate<L1Sums<float>>(frame.hit_capacity);
-  stream.launch(list_hits, frame.tile_count, kWarp, frame);
-  stream.launch(compare_pairs, rays / kRaysPerBlock, kRaysPerBlock * kWarp, frame, camera, distortion);
+  stream.launch(list_hits, frame.tile_count, kWarp, frame, options.rules);
+  stream.launch(compare_pairs, rays / kRaysPerBlock, kRaysPerBlock * kWarp, frame, options.camera, distortion);
 }
 
 }  // namespace surfel

@@ -5,9 +5,9 @@
 namespace surfel {
 namespace {
 
-__global__ void __launch_bounds__(kThreads) normal_kernel(NormalLossArrays arrays, Camera camera,
-                                                          NormalLossOptions options, Neighbours<float>* sent,
-                                                          float* block_losses) {
+__global__ void __launch_bounds__(kThreads)
+    normal_kernel(NormalLossArrays arrays, Camera camera, NormalLossOptions options, Neighbours<float>* sent,
+                  float* block_losses) {
   const int index = thread_index(), x = index % camera.width, y = index / camera.width;
   float loss = 0;
   if (y < camera.height) {
@@ -32,7 +32,8 @@ __global__ void collect_kernel(NormalLossArrays arrays, Camera camera, NormalLos
   const float received = (x + 1 < camera.width ? sent[index + 1].left : 0.f) + (x > 0 ? sent[index - 1].right : 0.f) +
                          (y + 1 < camera.height ? sent[index + camera.width].up : 0.f) +
                          (y > 0 ? sent[index - camera.width].down : 0.f);
-  const DepthGradient<float> gradient = surface_depth_backward(options, received, arrays.depth[index], arrays.alpha[index]);
+  const DepthGradient<float> gradient =
+      surface_depth_backward(options, received, arrays.depth[index], arrays.alpha[index]);
   arrays.by_depth[index] = gradient.depth;
   arrays.by_alpha[index] = gradient.alpha;
 }

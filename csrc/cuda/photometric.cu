@@ -21,7 +21,8 @@ __device__ void blur_patch(int width, int height, Read read, Use use) {
 
   for_each_cell(kStagedWidth, kStagedHeight, [&](int column, int row) {
     const int x = left + column - 3 * kWindowRadius, y = top + row - kWindowRadius;
-    const Record<float> record = x >= 0 && x < width && y >= 0 && y < height ? read(size_t(y) * width + x) : Record<float>{};
+    const Record<float> record =
+        x >= 0 && x < width && y >= 0 && y < height ? read(size_t(y) * width + x) : Record<float>{};
     for (int field = 0; field < kFields; ++field) staged[field][row][column] = fields(record)[field];
   });
   __syncthreads();
@@ -40,9 +41,11 @@ __device__ void blur_patch(int width, int height, Read read, Use use) {
   });
 }
 
-__global__ void __launch_bounds__(kThreads) ssim_kernel(PhotometricArrays arrays, PhotometricWeights weights,
-                                                        SsimSlopes<float>* slopes, float* block_losses) {
-  auto moments = [&](size_t index) { return moments_of(arrays.render[index], photo_value<float>(arrays.photo[index])); };
+__global__ void __launch_bounds__(kThreads)
+    ssim_kernel(PhotometricArrays arrays, PhotometricWeights weights, SsimSlopes<float>* slopes, float* block_losses) {
+  auto moments = [&](size_t index) {
+    return moments_of(arrays.render[index], photo_value<float>(arrays.photo[index]));
+  };
   float loss = 0;
   blur_patch<Moments>(3 * arrays.width, arrays.height, moments, [&](size_t index, const Moments<float>& means) {
     const Moments<float> own = moments(index);
@@ -51,8 +54,8 @@ __global__ void __launch_bounds__(kThreads) ssim_kernel(PhotometricArrays arrays
   store_block_sum(loss, block_losses + blockIdx.y * gridDim.x + blockIdx.x);
 }
 
-__global__ void __launch_bounds__(kThreads) ssim_gradient_kernel(PhotometricArrays arrays, PhotometricWeights weights,
-                                                                 const SsimSlopes<float>* slopes) {
+__global__ void __launch_bounds__(kThreads)
+    ssim_gradient_kernel(PhotometricArrays arrays, PhotometricWeights weights, const SsimSlopes<float>* slopes) {
   auto read = [&](size_t index) { return slopes[index]; };
   blur_patch<SsimSlopes>(3 * arrays.width, arrays.height, read, [&](size_t index, const SsimSlopes<float>& blurred) {
     const float photo = photo_value<float>(arrays.photo[index]);

@@ -31,26 +31,26 @@ __device__ void load_sh(const float* __restrict__ sh, int degree, bool wanted, S
   });
 }
 
-__device__ Surfel<float> load_small(const SurfelArrays& arrays, size_t index) {
-  Surfel<float> surfel;
-  arrays.for_each_small([&](const float* array, int width, int first) {
+template <Primitive primitive>
+__device__ Parameters<float> load_small(const SurfelArrays& arrays, size_t index) {
+  Parameters<float> surfel;
+  arrays.for_each_small<primitive>([&](const float* array, int width, int first) {
     for (int field = 0; field < width; ++field) fields(surfel)[first + field] = array[index * width + field];
   });
   return surfel;
 }
 
-__global__ void __launch_bounds__(kWarp) project_kernel(SurfelArrays surfels, RenderOptions options, Frame frame,
-                                                        int32_t* radii, uint32_t* depth_keys) {
+template <Primitive primitive>
+__global__ void __launch_bounds__(kWarp)
+    project_kernel(SurfelArrays surfels, RenderOptions options, Frame frame, int32_t* radii, uint32_t* depth_keys) {
   __shared__ ShRows sh;
   const int index = thread_index();
-  Surfel<float> surfel;
+  Parameters<float> surfel;
   Projected<float> projected;
   bool drawn = false;
   if (index < surfels.count) {
-    surfel = load_small(surfels, index);
-    const Disk<float> disk(surfel, options.camera);
-    project(disk, options.camera, projected.splat);
-    projected.footprint = find_footprint(disk, projected.splat, options.camera);
+    surfel = load_small<primitive>(surfels, index);
+    project<primitive>(surfel, options.camera, options.rules, projected);
     drawn = projected.footprint.right > 0.f;
     radii[index] = int32_t(projected.footprint.radius);
     depth_keys[index] = drawn ? __float_as_uint(projected.splat.depth) : kNotDrawn;
@@ -91,25 +91,28 @@ __device__ bool sum_slots(const Slots& slots, SlotRange range, SplatGradient<flo
   return any;
 }
 
-__global__ void __launch_bounds__(kWarp) project_backward_kernel(SurfelArrays surfels, RenderOptions options,
-                                                                 Frame frame, Slots slots, SurfelArrays gradients,
-                                                                 float* screen_gradients) {
+template <Primitive primitive>
+__global__ void __launch_bounds__(kWarp)
+    project_backward_kernel(SurfelArrays surfels, RenderOptions options, Frame frame, Slots slots,
+                            SurfelArrays gradients, float* screen_gradients) {
   __shared__ ShRows sh;
   const size_t index = thread_index(), count = surfels.count;
   SplatGradient<float> sums{};
   const bool counted = sum_slots(slots, index < count ? frame.slot_ranges[index] : SlotRange{}, sums);
   load_sh(surfels.sh, options.sh_degree, counted, sh);
 
-  Surfel<float> gradient{};
-  if (counted) gradient = project_backward(load_small(surfels, index), sh[lane_index()], options.sh_degree, options.camera, sums);
+  Parameters<float> gradient{};
+  Vec2<float> screen{};
+  if (counted)
+    gradient = project_backward<primitive>(load_small<primitive>(surfels, index), sh[lane_index()], options.sh_degree,
+                                           options.camera, options.rules, sums, screen);
   for_each_sh_value([&](int row, int column, size_t at) {
     if (at < count * kShFloats) gradients.sh[at] = sh[row][column];
   });
   if (index >= count) return;
-  gradients.for_each_small([&](float* array, int width, int first) {
+  gradients.for_each_small<primitive>([&](float* array, int width, int first) {
     for (int field = 0; field < width; ++field) array[index * width + field] = fields(gradient)[first + field];
   });
-  const Vec2<float> screen = screen_gradient(sums, options.camera);
   screen_gradients[2 * index] = screen.x;
   screen_gradients[2 * index + 1] = screen.y;
 }
@@ -118,14 +121,19 @@ __global__ void __launch_bounds__(kWarp) project_backward_kernel(SurfelArrays su
 
 void project_surfels(const Stream& stream, const SurfelArrays& surfels, const RenderOptions& options,
                      const Frame& frame, int32_t* radii, uint32_t* depth_keys) {
-  stream.launch_over(project_kernel, surfels.count, kWarp, surfels, options, frame, radii, depth_keys);
+  with_constant<Primitive::kGaussian>(options.primitive, [&](auto primitive) {
+    stream.launch_over(project_kernel<decltype(primitive)::value>, surfels.count, kWarp, surfels, options, frame, radii,
+                       depth_keys);
+  });
 }
 
 void project_surfels_backward(const Stream& stream, const SurfelArrays& surfels, const RenderOptions& options,
                               const Frame& frame, const Slots& slots, const SurfelArrays& gradients,
                               float* screen_gradients) {
-  stream.launch_over(project_backward_kernel, surfels.count, kWarp, surfels, options, frame, slots, gradients,
-                     screen_gradients);
+  with_constant<Primitive::kGaussian>(options.primitive, [&](auto primitive) {
+    stream.launch_over(project_backward_kernel<decltype(primitive)::value>, surfels.count, kWarp, surfels, options,
+                       frame, slots, gradients, screen_gradients);
+  });
 }
 
 }  // namespace surfel

@@ -19,7 +19,7 @@ Frame render(const Runtime& runtime, const SurfelArrays& surfels, const RenderOp
   frame.ray_ends = runtime.allocate<RayEnd<float>>(frame.ray_count());
   if (options.channels == Channels::kL1) frame.ray_hits = runtime.allocate<int>(frame.ray_count());
   blend_tiles(stream, options, frame, maps);
-  if (options.channels == Channels::kL1) find_l1_distortion(stream, options.camera, frame, maps.distortion);
+  if (options.channels == Channels::kL1) find_l1_distortion(stream, options, frame, maps.distortion);
   return frame;
 }
 

@@ -24,7 +24,8 @@ struct Turns {
   __device__ static Turns from_lanes(unsigned blocks) {
     Turns turns;
     SURFEL_UNROLL
-    for (int block = 0; block < kTileBlocks; ++block) turns.of_block[block] = __ballot_sync(kAllLanes, blocks >> block & 1);
+    for (int block = 0; block < kTileBlocks; ++block)
+      turns.of_block[block] = __ballot_sync(kAllLanes, blocks >> block & 1);
     return turns;
   }
 
@@ -45,12 +46,14 @@ struct Turns {
 
 struct Tile {
   const Frame& frame;
+  const Rules rules;
   const uint32_t start;
   const int length;
   const float x, y;  // this lane's pixel in the first block
 
-  __device__ explicit Tile(const Frame& frame)
+  __device__ Tile(const Frame& frame, const Rules& rules)
       : frame(frame),
+        rules(rules),
         start(frame.tile_starts[blockIdx.x]),
         length(frame.tile_starts[blockIdx.x + 1] - start),
         x(pixel(0).x),
@@ -59,10 +62,12 @@ struct Tile {
   __device__ RayPixel pixel(int block) const { return RayPixel(frame, blockIdx.x, block * kWarp + lane_index()); }
   __device__ int ray(int block) const { return blockIdx.x * kTileRays + block * kWarp + lane_index(); }
   __device__ uint32_t slot(int position) const { return frame.entry_slots[start + position]; }
-  __device__ const Projected<float>& projected(uint32_t slot) const { return frame.projected[frame.slot_surfels[slot]]; }
+  __device__ const Projected<float>& projected(uint32_t slot) const {
+    return frame.projected[frame.slot_surfels[slot]];
+  }
 
   __device__ Hit<float> hit(const Splat<float>& splat, int block) const {
-    return intersect(splat, x, y + block * kBlockHeight);
+    return intersect(splat, rules, x, y + block * kBlockHeight);
   }
 
   // How much of the list counted for any ray.

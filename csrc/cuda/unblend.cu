@@ -6,9 +6,9 @@ namespace surfel {
 namespace {
 
 template <Channels channels>
-__global__ void __launch_bounds__(kWarp) unblend_kernel(RenderOptions options, Frame frame, const float* distortion,
-                                                        MapArrays gradients, Slots slots) {
-  const Tile tile(frame);
+__global__ void __launch_bounds__(kWarp)
+    unblend_kernel(RenderOptions options, Frame frame, const float* distortion, MapArrays gradients, Slots slots) {
+  const Tile tile(frame, options.rules);
   if (tile.length == 0 || (channels == Channels::kL1 && !frame.hits_fit())) return;
 
   BackwardRay<float> rays[kTileBlocks];
@@ -19,14 +19,16 @@ __global__ void __launch_bounds__(kWarp) unblend_kernel(RenderOptions options, F
     if (tile.pixel(block).inside(options.camera)) {
       const size_t index = tile.pixel(block).index(options.camera);
       gradients.for_each([&](const float* map, int width, int first) {
-        for (int field = 0; field < width; ++field) fields(upstream)[first + field] = map ? map[index * width + field] : 0.f;
+        for (int field = 0; field < width; ++field)
+          fields(upstream)[first + field] = map ? map[index * width + field] : 0.f;
       });
       if constexpr (channels == Channels::kSquaredNdc) rendered = distortion[index];
     }
     const int ray = tile.ray(block);
     rays[block].template start<channels>(frame.ray_ends[ray], upstream, rendered, options.background_color(),
                                          options.ndc_scale);
-    if constexpr (channels == Channels::kL1) l1_ends[block] = frame.hit_sums + frame.ray_starts[ray] + frame.ray_hits[ray];
+    if constexpr (channels == Channels::kL1)
+      l1_ends[block] = frame.hit_sums + frame.ray_starts[ray] + frame.ray_hits[ray];
   });
 
   const int own_field = GradientSum::index();
@@ -50,7 +52,7 @@ __global__ void __launch_bounds__(kWarp) unblend_kernel(RenderOptions options, F
 
 void unblend_tiles(const Stream& stream, const RenderOptions& options, const Frame& frame, const float* distortion,
                    const MapArrays& gradients, const Slots& slots) {
-  with_channels(options.channels, [&](auto channels) {
+  with_constant<Channels::kL1>(options.channels, [&](auto channels) {
     stream.launch(unblend_kernel<decltype(channels)::value>, frame.tile_count, kWarp, options, frame, distortion,
                   gradients, slots);
   });

@@ -22,16 +22,14 @@ struct Hit {
 
 // Both passes must agree on `valid` to the last bit, so no product here is left for the compiler to fuse.
 template <class F>
-SURFEL_INLINE Hit<F> intersect(const Splat<float>& splat, F x, F y) {
+SURFEL_INLINE Hit<F> intersect(const Splat<float>& splat, const Rules& rules, F x, F y) {
   Hit<F> hit;
   const F dx = x - splat.origin.x, dy = y - splat.origin.y;
-  const F h = fma(dx, F(splat.slope.x), fma(dy, F(splat.slope.y), F(1.f)));
-  const F inverse_h = reciprocal(h);
+  F h = fma(dx, F(splat.slope.x), fma(dy, F(splat.slope.y), F(1.f)));
+  F inverse_h = reciprocal(h);
   hit.offset = {dx, dy};
   hit.u = fma(dx, F(splat.to_u.x), dy * splat.to_u.y) * inverse_h;
   hit.v = fma(dx, F(splat.to_v.x), dy * splat.to_v.y) * inverse_h;
-  hit.depth = inverse_h * splat.depth;
-  hit.inverse_depth = h * splat.inverse_depth;
 
   hit.filter_offset = {dx - splat.filter_centre.x, dy - splat.filter_centre.y};
   const F surface_rho = fma(hit.u, hit.u, square(hit.v));
@@ -40,6 +38,13 @@ SURFEL_INLINE Hit<F> intersect(const Splat<float>& splat, F x, F y) {
   hit.rho = min(surface_rho, filter_rho);
   hit.density = exp2(hit.rho * (-0.5f * kLog2E)) * splat.opacity;
   hit.alpha = min(hit.density, F(kMaxAlpha));
+
+  if (rules.filter_at_centre_depth) {
+    auto off_surface = [&](F& value, float at_centre) { value = select(hit.on_surface, value, F(at_centre)); };
+    off_surface(h, 1.f), off_surface(inverse_h, 1.f), off_surface(hit.u, 0.f), off_surface(hit.v, 0.f);
+  }
+  hit.depth = inverse_h * splat.depth;
+  hit.inverse_depth = h * splat.inverse_depth;
   hit.valid = h > 0.f && hit.depth >= kNear && hit.density >= kMinAlpha;
   return hit;
 }
@@ -82,7 +87,7 @@ struct Ray {
 
   // Returns the hit's weight, and leaves `hit.valid` set only where it counted.
   template <Channels channels>
-  SURFEL_INLINE F blend(const Splat<float>& splat, Hit<F>& hit, float position) {
+  SURFEL_INLINE F blend(const Splat<float>& splat, const Rules& rules, Hit<F>& hit, float position) {
     const F before = transmittance, after = before * (1.f - hit.alpha);
     const auto counts = hit.valid && after >= kMinTransmittance;
     transmittance = select(counts, after, select(hit.valid, -abs(before), before));
@@ -92,7 +97,8 @@ struct Ray {
     if constexpr (channels != Channels::kColor) {
       normal = normal + broadcast<F>(splat.normal) * weight;
       depth_sum = depth_sum + weight * hit.depth;
-      const auto in_front = counts && before > 0.5f;
+      auto in_front = counts && before > 0.5f;
+      if (rules.deepest_median) in_front = in_front && hit.depth > median_depth;
       median_depth = select(in_front, hit.depth, median_depth);
       median_position = select(in_front, F(position), median_position);
     }
@@ -139,8 +145,8 @@ struct BackwardRay {
   F by_distortion, mean_inverse_depth;
 
   template <Channels channels>
-  SURFEL_INLINE void start(const RayEnd<F>& end, const Pixel<F>& gradient, F distortion,
-                           const Vec3<float>& background, float ndc_scale) {
+  SURFEL_INLINE void start(const RayEnd<F>& end, const Pixel<F>& gradient, F distortion, const Vec3<float>& background,
+                           float ndc_scale) {
     transmittance = end.transmittance;
     last_position = end.last_position;
     median_position = end.median_position;

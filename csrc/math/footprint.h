@@ -1,12 +1,11 @@
 // Which pixels a splat can reach: those where its alpha is at least 1/255, inside the release's tile rectangle.
 #pragma once
 
-#include "math/projection.h"
+#include "math/body.h"
 
 namespace surfel {
 
 constexpr float kReleaseTile = 16.f;
-constexpr float kFilterRadius = 3.f * 0.707106f;
 constexpr float kMaxRadius = 1 << 30;
 
 // The union of an ellipse, dx² · across + (dy − y_per_x · dx)² · along ≤ 1, and the low-pass filter's disc.
@@ -26,28 +25,27 @@ struct Projected {
   Footprint<F> footprint;
 };
 
-template <class F>
-SURFEL_INLINE Footprint<F> find_footprint(const Disk<F>& disk, const Splat<F>& splat, const Camera& camera) {
+// `shape` is a Disk or a Gaussian.
+template <class Shape, class F>
+SURFEL_INLINE Footprint<F> find_footprint(const Shape& shape, const Splat<F>& splat, const Camera& camera) {
   Footprint<F> footprint;
-  const Conic<F> box = disk.conic(kBoxLevel);
-  const F radius = min(ceil(max(sqrt(max(max(box.xx, box.yy), F(0.f))), F(kFilterRadius))), F(kMaxRadius));
-  const Vec2<F> filter{splat.origin.x + box.centre.x, splat.origin.y + box.centre.y};
+  const Square<F> box = shape.bounding_square();
+  const F radius = min(ceil(box.radius), F(kMaxRadius));
+  const Vec2<F> middle{splat.origin.x + box.centre.x, splat.origin.y + box.centre.y};
   auto snap = [](F pixel, int size) {
     return clamp(floor(pixel * (1.f / kReleaseTile)) * kReleaseTile, F(0.f), F(float(size)));
   };
-  const F left = snap(filter.x - radius, camera.width), right = snap(filter.x + radius + 15.f, camera.width);
-  const F top = snap(filter.y - radius, camera.height), bottom = snap(filter.y + radius + 15.f, camera.height);
-  const auto seen = disk.centre.z > kNear && abs(disk.facing) > 0.f && abs(box.delta) > 0.f && left < right &&
-                    top < bottom;
+  const F left = snap(middle.x - radius, camera.width), right = snap(middle.x + radius + 15.f, camera.width);
+  const F top = snap(middle.y - radius, camera.height), bottom = snap(middle.y + radius + 15.f, camera.height);
+  const auto seen = splat.depth > kNear && box.valid && left < right && top < bottom;
   footprint.radius = select(seen, radius, F(0.f));
 
   // The margins make up for rounding. They cost a few tests, and blending still decides each pixel exactly.
-  const F level = 2.f * kLn2 * log2(max(disk.opacity * (1.f / kMinAlpha), F(0.5f))) + 0.01f;
-  const Conic<F> ellipse = disk.conic(level);
+  const F level = 2.f * kLn2 * log2(max(splat.opacity * (1.f / kMinAlpha), F(0.5f))) + 0.01f;
+  const Ellipse<F> ellipse = shape.ellipse(level);
   const F margin = 1e-3f + 1e-5f * (ellipse.xx + ellipse.yy);
   const F xx = ellipse.xx + margin, yy = ellipse.yy + margin;
-  // Close to the camera's plane the conic opens into a hyperbola, and only the rectangle bounds it.
-  const auto closed = ellipse.delta < -0.05f * square(disk.centre.z);
+  const auto closed = ellipse.closed;  // otherwise only the rectangle bounds it
   auto if_closed = [&](F value) { return select(closed, value, F(0.f)); };
   footprint.centre = {splat.origin.x + if_closed(ellipse.centre.x), splat.origin.y + if_closed(ellipse.centre.y)};
   footprint.y_per_x = if_closed(ellipse.xy / xx);
@@ -56,7 +54,8 @@ SURFEL_INLINE Footprint<F> find_footprint(const Disk<F>& disk, const Splat<F>& s
   footprint.along = if_closed(1.f / (yy - footprint.y_per_x * ellipse.xy));
   footprint.disc_radius_squared = 0.5f * level;
 
-  const F disc = sqrt(max(footprint.disc_radius_squared, F(0.f)));
+  const F disc = Shape::kFiltered ? sqrt(max(footprint.disc_radius_squared, F(0.f))) : F(-2 * kMaxRadius);
+  const Vec2<F> filter{splat.origin.x + splat.filter_centre.x, splat.origin.y + splat.filter_centre.y};
   const F half_x = select(closed, sqrt(xx), F(kMaxRadius)), half_y = select(closed, sqrt(yy), F(kMaxRadius));
   const F x0 = max(ceil(min(footprint.centre.x - half_x, filter.x - disc)), left);
   const F y0 = max(ceil(min(footprint.centre.y - half_y, filter.y - disc)), top);

@@ -54,29 +54,43 @@ template <class F>
 using MaskOf = decltype(F() < F());
 
 template <class F>
-SURFEL_INLINE F clamp(F value, F low, F high) { return min(max(value, low), high); }
+SURFEL_INLINE F clamp(F value, F low, F high) {
+  return min(max(value, low), high);
+}
 
 template <class F>
-SURFEL_INLINE F ceil(F a) { return -floor(-a); }
+SURFEL_INLINE F ceil(F a) {
+  return -floor(-a);
+}
 
 template <class F>
-SURFEL_INLINE F square(F a) { return a * a; }
+SURFEL_INLINE F square(F a) {
+  return a * a;
+}
 
 template <class F>
-SURFEL_INLINE F sign(F a) { return select(a > 0.f, F(1.f), select(a < 0.f, F(-1.f), F(0.f))); }
+SURFEL_INLINE F sign(F a) {
+  return select(a > 0.f, F(1.f), select(a < 0.f, F(-1.f), F(0.f)));
+}
 
 SURFEL_INLINE constexpr int divide_up(int64_t value, int by) { return int((value + by - 1) / by); }
 
 // The alignment that lets a GPU move a record `bytes` at a time.
 template <class F>
-constexpr int aligned_to(int bytes) { return int(alignof(F)) > bytes ? int(alignof(F)) : bytes; }
+constexpr int aligned_to(int bytes) {
+  return int(alignof(F)) > bytes ? int(alignof(F)) : bytes;
+}
 
 // A struct of lanes, seen as the array that it is laid out as.
 template <class F, template <class> class Record>
-SURFEL_INLINE F* fields(Record<F>& record) { return reinterpret_cast<F*>(&record); }
+SURFEL_INLINE F* fields(Record<F>& record) {
+  return reinterpret_cast<F*>(&record);
+}
 
 template <class F, template <class> class Record>
-SURFEL_INLINE const F* fields(const Record<F>& record) { return reinterpret_cast<const F*>(&record); }
+SURFEL_INLINE const F* fields(const Record<F>& record) {
+  return reinterpret_cast<const F*>(&record);
+}
 
 template <template <class> class Record>
 constexpr int kFieldCount = sizeof(Record<float>) / sizeof(float);
@@ -100,6 +114,13 @@ struct Vec3 {
 };
 
 template <class F>
-SURFEL_INLINE Vec3<F> broadcast(const Vec3<float>& a) { return {F(a.x), F(a.y), F(a.z)}; }
+SURFEL_INLINE Vec3<F> select(MaskOf<F> mask, const Vec3<F>& yes, const Vec3<F>& no) {
+  return {select(mask, yes.x, no.x), select(mask, yes.y, no.y), select(mask, yes.z, no.z)};
+}
+
+template <class F>
+SURFEL_INLINE Vec3<F> broadcast(const Vec3<float>& a) {
+  return {F(a.x), F(a.y), F(a.z)};
+}
 
 }  // namespace surfel

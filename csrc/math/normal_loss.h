@@ -8,6 +8,7 @@ namespace surfel {
 struct NormalLossOptions {
   bool expected_depth;  // the depth map is a depth sum, still to be divided by alpha
   bool as_paper;        // A − Σ w n·N in place of the release's 1 − Ā Σ w n·N
+  bool exact_rays;      // the renderer's. The release's rays for this step are half a pixel off
   float weight;         // already divided by the number of pixels
 };
 
@@ -24,7 +25,9 @@ struct NormalTerm {
 };
 
 template <class F>
-SURFEL_INLINE F per_alpha(F value, F alpha) { return select(alpha > 0.f, value / alpha, F(0.f)); }
+SURFEL_INLINE F per_alpha(F value, F alpha) {
+  return select(alpha > 0.f, value / alpha, F(0.f));
+}
 
 template <class F>
 SURFEL_INLINE F surface_depth(const NormalLossOptions& options, F depth, F alpha) {
@@ -36,9 +39,8 @@ template <class F>
 SURFEL_INLINE NormalTerm<F> normal_term(const NormalLossOptions& options, const Camera& camera, F x, F y,
                                         MaskOf<F> interior, const Neighbours<F>& depth, F alpha,
                                         const Vec3<F>& normal) {
-  // The release's rays for this step are half a pixel off its renderer's.
-  const float per_fx = 1.f / camera.fx, per_fy = 1.f / camera.fy;
-  const F ray_x = (x - (camera.cx + 0.5f)) * per_fx, ray_y = (y - (camera.cy + 0.5f)) * per_fy;
+  const float per_fx = 1.f / camera.fx, per_fy = 1.f / camera.fy, shift = options.exact_rays ? 0.f : 0.5f;
+  const F ray_x = (x - (camera.cx + shift)) * per_fx, ray_y = (y - (camera.cy + shift)) * per_fy;
 
   // (P_down − P_up) × (P_right − P_left), expanded so that only depths are subtracted.
   const F rise_x = depth.right - depth.left, run_x = (depth.right + depth.left) * per_fx;

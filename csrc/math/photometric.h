@@ -74,6 +74,8 @@ SURFEL_INLINE F photometric_gradient(const PhotometricWeights& weights, F render
 
 // A true division, so that a render of exactly k/255 has no L1 gradient.
 template <class F>
-SURFEL_INLINE F photo_value(F byte) { return byte / 255.f; }
+SURFEL_INLINE F photo_value(F byte) {
+  return byte / 255.f;
+}
 
 }  // namespace surfel

@@ -8,6 +8,14 @@ namespace surfel {
 constexpr float kNear = 0.2f;
 constexpr float kMinAlpha = 1.f / 255.f;
 
+// Where the paper, or its first release, differs from the current release. False is the current release's way.
+struct Rules {
+  bool deepest_median;          // the median is the deepest of the hits in front, not the last
+  bool filter_on_centre;        // the filter sits on the projected centre, not on that of the 3σ box
+  bool filter_at_centre_depth;  // where the filter wins the depth is the centre's, not the ray's hit
+  bool signal_counts_filter;    // the densification signal includes the gradient through the filter
+};
+
 // For a pixel at offset d from `origin`, h = 1 + slope·d gives the ray's hit (eq. 10):
 // (u, v) = (to_u·d, to_v·d) / h and z = depth / h.
 template <class F>

@@ -1,14 +1,16 @@
 """The command line: `surfel VERB` once installed, and `python bench/VERB.py` in a checkout."""
 
-import logging
 import sys
 from importlib import import_module
 
 from surfel.errors import SurfelError
-from surfel.harness.process import tune_process
+from surfel.harness.process import set_up_process
 
 VERBS = {
     "run": "train, mesh and score one run or a sweep",
+    "score": "score anybody's mesh or surfels",
+    "status": "show what has become of the runs of each sweep",
+    "track": "upload a sweep to W&B, or create its dashboard",
     "speed": "time the kernels and a whole training step",
 }
 
@@ -22,9 +24,7 @@ def main() -> None:
 
 
 def run_verb(verb: str, arguments: list[str] | None = None) -> None:
-    tune_process()
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("surfel").setLevel(logging.INFO)
+    set_up_process()
     try:
         import_module(f"surfel.harness.verbs.{verb}").main(sys.argv[1:] if arguments is None else arguments)
     except (SurfelError, OSError) as error:

@@ -1,78 +1,131 @@
-"""The settings of a whole run, and how a composed config becomes them."""
+"""The settings of a run and of a launch, and how a composed config becomes them."""
 
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from annotated_types import Gt, Le
-from pydantic import ConfigDict, StringConstraints, TypeAdapter, ValidationError, with_config
+from annotated_types import Ge, Gt, Le
+from pydantic import ConfigDict, Discriminator, StringConstraints, TypeAdapter, ValidationError, with_config
 
-from surfel.errors import SurfelError
-from surfel.settings import MeshSettings, Positive, TrainingSettings
+from surfel.errors import SurfelError, suggestion
+from surfel.settings import Count, MeshSettings, Positive, Step, TrainingSettings
+
+T = TypeVar("T")
+_STRICT = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
 
 
 @dataclass(frozen=True)
 class Data:
-    kind: Literal["demo", "dtu", "folder"]
+    kind: Literal["demo", "folder", "dtu", "tnt", "m360", "blender"]
     root: Path
     scene: str | None
     truth: Path | None
-    downscale: Positive
+    downscale: Positive | None
+    photos: str | None
+    holdout: Annotated[int, Ge(2)] | None
+    lpips: bool
     f1_distance: Annotated[float, Gt(0), Le(20)] | None
+    tau: Positive | None
+    sampling: Literal["release", "benchmark"] | None
+
+    def __post_init__(self) -> None:
+        users = {"truth": ("dtu", "tnt"), "f1_distance": ("demo", "dtu"), "tau": ("tnt",), "sampling": ("tnt",)}
+        for name, kinds in users.items():
+            if getattr(self, name) is not None and self.kind not in kinds:
+                raise SurfelError(f"data={self.kind} does not use data.{name}.")
 
     @property
     def folder(self) -> Path:
         return self.root / self.scene if self.scene else self.root
 
+    @property
+    def protocol(self) -> str | None:
+        """How its meshes are scored, if they are."""
+        return {"demo": "dtu", "dtu": "dtu", "tnt": f"tnt/{self.sampling}"}.get(self.kind)
 
-@with_config(ConfigDict(extra="forbid", allow_inf_nan=False))
+
+@with_config(_STRICT)
 @dataclass(frozen=True)
 class RunSettings(TrainingSettings):
     data: Data
     mesh: MeshSettings
     until: Literal["score", "mesh", "train"]
     device: Annotated[str, StringConstraints(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
-    out: Path
 
     def __post_init__(self) -> None:
         for name, term in (("dist", self.dist), ("normal", self.normal)):
             if term.form == "none" and term.weight:
                 raise SurfelError(f"{name}.weight is {term.weight:g}, but {name}=none turns that loss off.")
 
-    def effective(self) -> "RunSettings":
-        """With all that has no effect set to one value, so that two runs that compute the same compare equal."""
-        dist = self.dist if self.dist.weight else replace(self.dist, form="none")
-        normal = self.normal if self.normal.weight else replace(self.normal, form="none")
-        return replace(
-            self,
-            dist=dist,
-            normal=normal,
-            ndc=self.ndc if dist.form == "ndc_sq" else replace(self.ndc, far=100.0),
-            depth=self.depth if normal.weight else replace(self.depth, kind="median"),
-            warmup=replace(
-                self.warmup,
-                dist=self.warmup.dist if dist.weight else 0,
-                normal=self.warmup.normal if normal.weight else 0,
-            ),
-            mesh=self.mesh if self.until != "train" else MeshSettings("median", None, None, None, 1),
-        )
 
-    def plain(self) -> dict[str, Any]:
-        """As JSON's types."""
-        return _ADAPTER.dump_python(self, mode="json")
+@dataclass(frozen=True)
+class LocalCluster:
+    kind: Literal["local"]
+    cpu_jobs: Count
 
 
-_ADAPTER = TypeAdapter(RunSettings)
+SiteName = Annotated[str, StringConstraints(pattern=r"^[^\s'\"]+$")] | None  # it goes into an sbatch script
 
 
-def validate(config: dict[str, Any]) -> RunSettings:
+@dataclass(frozen=True)
+class SlurmCluster:
+    kind: Literal["slurm"]
+    partition: SiteName
+    account: SiteName
+    gpu_type: SiteName
+    constraint: SiteName
+    qos: SiteName
+    cpus: Count
+    memory_gb: Count
+    minutes: Annotated[int, Ge(5)]
+    max_requeues: Step
+    max_running: Count
+
+
+@dataclass(frozen=True)
+class Tracker:
+    kind: Literal["none", "wandb"]
+    project: str | None = None
+    entity: str | None = None
+
+
+@with_config(_STRICT)
+@dataclass(frozen=True)
+class Launch:
+    """How a sweep is carried out. None of it changes a result, and none of it can be swept."""
+
+    out: Path
+    sweep: str | None
+    dry_run: bool
+    wait: bool
+    older_code: Literal["recompute", "accept"]
+    checkpoint_seconds: Positive
+    cluster: Annotated[LocalCluster | SlurmCluster, Discriminator("kind")]
+    tracker: Tracker
+
+
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def plain(settings: Any) -> dict[str, Any]:
+    """As JSON's types."""
+    return _adapter(type(settings)).dump_python(settings, mode="json")
+
+
+def validate(kind: type[T], config: Any) -> T:
     try:
-        return _ADAPTER.validate_python(config)
+        return _adapter(kind).validate_python(config)
     except ValidationError as error:
         fault = error.errors()[0]
-        key = ".".join(map(str, fault["loc"]))
+        key = ".".join(str(part) for part in fault["loc"] if part not in ("local", "slurm"))
         if fault["type"] == "unexpected_keyword_argument":
             raise SurfelError(f"{key} is not a setting.") from error
         if fault["type"] == "missing":
             raise SurfelError(f"{key} is not set.") from error
-        raise SurfelError(f"{key}={fault['input']}: {fault['msg']}.") from error
+        options = re.findall(r"'(\w+)'", fault.get("ctx", {}).get("expected", ""))
+        raise SurfelError(
+            f"{key}={fault['input']}: {fault['msg']}.{suggestion(str(fault['input']), options)}"
+        ) from error

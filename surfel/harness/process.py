@@ -1,14 +1,17 @@
-"""Settings of the whole process that make training faster. They are the command line's to choose, not the library's."""
+"""Settings of the whole process. They are the command line's to choose, not the library's."""
 
 import ctypes
+import logging
 import os
 import platform
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
-def tune_process() -> None:
+def set_up_process() -> None:
     """Call before torch is imported."""
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("surfel").setLevel(logging.INFO)
     # OpenMP's idle threads otherwise spin for milliseconds, which slows training several times over as soon as
     # anything else wants a core.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")

@@ -6,39 +6,45 @@ import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime
-from importlib.metadata import version
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import torch
+from surfel.harness.store.code import CHECKOUT
 
-from surfel.backend import kernels_name
-
-CHECKOUT = Path(__file__).resolve().parents[2]
+if TYPE_CHECKING:
+    import torch
 
 
-def provenance(device: torch.device) -> dict[str, Any]:
-    return {
-        "started": datetime.now(UTC).isoformat(timespec="seconds"),
-        **_commit(),
-        "versions": {"python": platform.python_version(), **{name: version(name) for name in ("surfel", "torch")}},
-        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else platform.machine(),
-        "kernels": kernels_name(device),
-        "threads": torch.get_num_threads(),
-    }
-
-
-def peak_memory_mb() -> int:
-    """Of this process, since it started."""
-    unit = 1 if sys.platform == "darwin" else 1024
-    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6)
-
-
-def _commit() -> dict[str, Any]:
+def checkout_state() -> dict[str, Any]:
+    """The commit, and the files that differ from it. Both are None for an installed package."""
     if not (CHECKOUT / ".git").exists() or not shutil.which("git"):
         return {"commit": None, "uncommitted_changes": None}
 
-    def git(*arguments: str) -> str:
-        return subprocess.run(["git", *arguments], cwd=CHECKOUT, capture_output=True, text=True).stdout.strip()
+    def git(*arguments: str) -> list[str]:
+        return subprocess.run(["git", *arguments], cwd=CHECKOUT, capture_output=True, text=True).stdout.splitlines()
 
-    return {"commit": git("rev-parse", "HEAD") or None, "uncommitted_changes": bool(git("status", "--porcelain"))}
+    changes = git("status", "--porcelain")
+    return {"commit": "".join(git("rev-parse", "HEAD")) or None, "uncommitted_changes": [line[3:] for line in changes]}
+
+
+def process_state(device: "torch.device") -> dict[str, Any]:
+    """Of this process, as a stage ends."""
+    import torch
+
+    from surfel.backend import kernels_name
+
+    on_gpu = device.type == "cuda"
+    libraries = {
+        name: str(sys.modules[name].__version__)
+        for name in ("torch", "numpy", "scipy", "open3d")
+        if sys.modules.get(name)
+    }
+    resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "versions": {"python": platform.python_version(), **libraries},
+        "device": torch.cuda.get_device_name(device) if on_gpu else f"{platform.machine()} CPU",
+        "kernels": kernels_name(device),
+        "threads": torch.get_num_threads(),
+        "peak_memory_mb": round(resident / 1e6),
+        "peak_gpu_memory_mb": round(torch.cuda.max_memory_allocated(device) / 1e6) if on_gpu else None,
+    }

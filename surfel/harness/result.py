@@ -1,28 +1,42 @@
 """`result.json`: all that a table needs to know of one run."""
 
-import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from surfel.files import replacing
+from surfel.files import read_json, write_json
 
 FORMAT = 1
+FILE = "result.json"
 
 
 @dataclass(kw_only=True)
 class Result:
     format: int = FORMAT
-    status: Literal["done", "failed"] = "failed"
+    status: Literal["done", "failed"]
     reason: str | None = None  # why it failed
-    axes: dict[str, str]  # the swept keys, with this run's values
+    axes: dict[str, str]  # what tells it from the sweep's other runs
     config: dict[str, Any]
+    protocol: str | None = None  # by which the mesh was scored
     surfels: int | None = None
     seconds: dict[str, float] = field(default_factory=dict)
-    provenance: dict[str, Any]
+    provenance: dict[str, Any] = field(default_factory=dict)
     metrics: dict[str, float] = field(default_factory=dict)
+    curves: dict[str, list[float]] = field(default_factory=dict)  # precision and recall against distance
+
+    def add_stage(self, name: str, record: dict[str, Any]) -> None:
+        self.seconds[name] = round(record["seconds"], 3)
+        self.surfels = record.get("surfels", self.surfels)
+        self.metrics |= record.get("metrics", {})
+        self.curves |= record.get("curves", {})
+        # The first stage speaks for the run.
+        self.provenance = record["provenance"] | self.provenance
+        self.provenance.setdefault("stages", {})[name] = record["provenance"]
 
     def save(self, folder: Path) -> None:
-        with replacing(folder / "result.json") as temporary:
-            text = json.dumps(asdict(self), indent=2, ensure_ascii=False, allow_nan=False)
-            temporary.write_text(text + "\n", encoding="utf-8")
+        write_json(folder / FILE, asdict(self))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self | None:
+        content = read_json(folder / FILE, FORMAT)
+        return content and cls(**content)

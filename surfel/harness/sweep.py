@@ -1,90 +1,115 @@
-"""Carries out planned runs, one after another, in a new folder."""
+"""A sweep's folder: the list of its runs, and a folder for each that shows its stages from the store."""
 
-import itertools
-import logging
+import os
 import re
-from datetime import datetime
-from importlib.util import find_spec
+import shutil
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Any, Self
 
-from surfel.backend import choose_device
 from surfel.errors import SurfelError
-from surfel.harness.compose import Run
-from surfel.harness.datasets import prepare
-from surfel.harness.provenance import peak_memory_mb, provenance
+from surfel.files import read_json, replacing, write_json
+from surfel.harness.config import RunSettings, validate
 from surfel.harness.result import Result
-from surfel.harness.stages import run_stages
-from surfel.harness.table import Table
+from surfel.harness.store.digest import digest
+from surfel.harness.store.stage import Stage
 
-logger = logging.getLogger(__name__)
-
-
-def run_sweep(runs: list[Run]) -> None:
-    _check(runs)
-    folder = _new_folder(runs[0].settings.out)
-    results = []
-    for number, run in enumerate(runs, 1):
-        logger.info("Run %d of %d %s", number, len(runs), run.label)
-        name = re.sub(r"[^\w=.-]", "_", f"{number}-{run.label}".rstrip("-"))[:60]
-        results.append(_attempt(run, folder / name))
-        Table(results).save(folder)
-    failures = [(run, result) for run, result in zip(runs, results, strict=True) if result.status == "failed"]
-    if len(runs) == 1 and failures:
-        raise SurfelError(results[0].reason)
-    print(f"\n{Table(results).text()}\n\nThe table and each run's files are in {folder}")
-    if failures:
-        reasons = [f"  {run.label}: {result.reason}" for run, result in failures]
-        raise SurfelError("\n".join([f"{len(failures)} of {len(runs)} runs failed.", *reasons]))
+FORMAT = 1
+MANIFEST = "sweep.json"
+MAX_NAME = 80
 
 
-def _check(runs: list[Run]) -> None:
-    """Finds, before any training, what would stop a later run."""
-    settings = [run.settings for run in runs]
-    for device in {each.device for each in settings}:
-        choose_device(device)
-    if any(each.until != "train" for each in settings) and not find_spec("open3d"):
-        raise SurfelError("Meshing needs Open3D, which is not installed. until=train does without it.")
-    for data, for_scoring in dict.fromkeys((each.data, each.until == "score") for each in settings):
-        prepare(data, for_scoring)
-    late = {
-        name
-        for each in settings
-        for name in ("dist", "normal")
-        if getattr(each, name).weight and getattr(each.warmup, name) + 1 >= each.train.iterations
-    }
-    for name in sorted(late):
-        logger.warning("Training stops before warmup.%s is over, so the %s loss will have no effect.", name, name)
+@dataclass(frozen=True, eq=False)
+class SweepRun:
+    folder: Path
+    axes: dict[str, str]
+    overrides: list[str]
+    config: dict[str, Any]
+    stages: dict[str, Stage]
+    inputs: dict[str, str | None]  # the digest of each stage's data
+    older_code: list[str]  # the stages that other source computed
+
+    @property
+    def label(self) -> str:
+        return " ".join(f"{key}={value}" for key, value in self.axes.items()) or self.folder.name
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "log.txt"
+
+    @property
+    def lock(self) -> Path:
+        """Held by the process that works on the run."""
+        return self.folder / ".lock"
+
+    @cached_property
+    def settings(self) -> RunSettings:
+        return validate(RunSettings, self.config)
+
+    def result(self) -> Result | None:
+        return Result.load(self.folder)
+
+    def conclude(self, failure: str | None = None) -> None:
+        """Shows the finished stages' files here, and then writes the result. A failed run shows no figure."""
+        result = Result(status="failed" if failure else "done", reason=failure, axes=self.axes, config=self.config)
+        for name, file in [("train", "surfels.ply"), ("mesh", "mesh.ply")]:
+            if name in self.stages and self.stages[name].is_done():
+                _show(self.stages[name].output, self.folder / file)
+        if self.stages["train"].is_done():
+            _show(self.stages["train"].folder / "curves.csv", self.folder / "curves.csv")
+        for name, stage in self.stages.items():
+            if not failure:
+                result.add_stage(name, stage.record() or {})
+        result.protocol = self.settings.data.protocol if "score" in self.stages else None
+        result.provenance |= {"seed": self.config["seed"], "overrides": self.overrides, "older_code": self.older_code}
+        result.save(self.folder)
 
 
-def _new_folder(out: Path) -> Path:
-    """Never one that exists, so that no result is overwritten."""
-    stamp = datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
-    out.mkdir(parents=True, exist_ok=True)
-    for attempt in itertools.count(1):
-        folder = out / (stamp if attempt == 1 else f"{stamp}_{attempt}")
+@dataclass(frozen=True)
+class Sweep:
+    folder: Path
+    runs: list[SweepRun]
+
+    @property
+    def lock(self) -> Path:
+        """Held by the process that starts this machine's jobs."""
+        return self.folder / ".lock"
+
+    def save(self) -> None:
+        out = self.folder.parent
+        runs = [
+            {
+                "name": run.folder.name,
+                **{name: getattr(run, name) for name in ("axes", "overrides", "config", "inputs", "older_code")},
+                "stages": {name: str(stage.folder.relative_to(out)) for name, stage in run.stages.items()},
+            }
+            for run in self.runs
+        ]
+        write_json(self.folder / MANIFEST, {"format": FORMAT, "runs": runs})
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        folder = folder.resolve()
+        manifest = read_json(folder / MANIFEST, FORMAT)
+        if manifest is None:
+            raise SurfelError(f"{folder} is not a sweep's folder: it has no {MANIFEST}.")
+        for run in manifest["runs"]:
+            run["stages"] = {name: Stage(folder.parent / path) for name, path in run["stages"].items()}
+            run["folder"] = folder / run.pop("name")
+        return cls(folder, [SweepRun(**run) for run in manifest["runs"]])
+
+
+def file_name(text: str) -> str:
+    """Safe on any file system, and different for different texts, even where case is ignored."""
+    safe = re.sub(r"[^a-z0-9_=.,-]+", "_", text.lower())[:MAX_NAME].lstrip(".-")
+    return safe if safe == text else f"{safe}-{digest(text)[:6]}"
+
+
+def _show(source: Path, target: Path) -> None:
+    """A hard link takes no room, and outlives the store."""
+    with replacing(target) as temporary:
         try:
-            folder.mkdir()
-        except FileExistsError:
-            continue
-        break
-    return folder
-
-
-def _attempt(run: Run, folder: Path) -> Result:
-    """One run's failure does not stop the others."""
-    origin = provenance(choose_device(run.settings.device)) | {"overrides": list(run.overrides)}
-    result = Result(axes=run.axes, config=run.settings.plain(), provenance=origin, reason="It was interrupted.")
-    try:
-        run_stages(run.settings, folder, result)
-        result.status, result.reason = "done", None
-    except (SurfelError, OSError) as error:
-        result.reason = str(error)
-    except Exception as error:
-        logger.exception("This is a fault in surfel:")
-        result.reason = f"{type(error).__name__}: {error}"
-    finally:
-        if result.status == "failed":
-            result.metrics = {}
-        result.provenance["peak_memory_mb"] = peak_memory_mb()
-        result.save(folder)
-    return result
+            os.link(source, temporary)
+        except OSError:
+            shutil.copyfile(source, temporary)

@@ -1,64 +1,96 @@
-"""A sweep's results as one table: a row for each run, failed ones too."""
+"""Results as one table: a row for each run, whether it is done or not."""
 
 import csv
+import io
 import re
 from collections.abc import Callable
 from pathlib import Path
 
 from tabulate import tabulate
 
-from surfel.files import replacing
+from surfel.files import write_text
 from surfel.harness.result import Result
+from surfel.harness.store.lock import locked
+from surfel.harness.sweep import Sweep
 
 _DECIMALS = {
     "chamfer": 3, "accuracy": 3, "completion": 3, "f1": 3, "precision": 3, "recall": 3, "psnr_train": 2,
-    "surfels": 0, "train_seconds": 0,
+    "psnr_test": 2, "ssim_test": 3, "lpips_test": 3, "lpips_release_test": 3, "surfels": 0, "train_seconds": 0,
 }  # fmt: skip
 
 
 class Table:
-    def __init__(self, results: list[Result]) -> None:
-        self.results = results
-        self.figures = [_figures(result) for result in results]
-        self.columns = [name for name in _DECIMALS if any(name in figures for figures in self.figures)]
-        self.header = [*results[0].axes, *self.columns, "status"]
+    def __init__(self, rows: list[tuple[dict[str, str], Result | None]]) -> None:
+        """Each row is a run's axes, and its result if it has one."""
+        self.results = [result for _, result in rows if result and result.status == "done"]
+        self.axes = list(dict.fromkeys(key for axes, _ in rows for key in axes))
+        self.rows = [
+            ([axes.get(key, "") for key in self.axes], _figures(result), _status(result)) for axes, result in rows
+        ]
+        self.columns = [name for name in _DECIMALS if any(name in figures for _, figures, _ in self.rows)]
+        self.header = [*self.axes, *self.columns, "status"]
 
     def text(self) -> str:
         return self._render("simple", str)
 
     def save(self, folder: Path) -> None:
-        with replacing(folder / "table.md") as temporary:
-            temporary.write_text(self._render("pipe", _as_markdown) + "\n", encoding="utf-8")
-        with replacing(folder / "table.csv") as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(self.header)
-            for result, figures in zip(self.results, self.figures, strict=True):
-                writer.writerow([*map(_as_cell, result.axes.values()), *map(figures.get, self.columns), result.status])
+        write_text(folder / "table.md", self._render("pipe", _as_markdown) + "\n")
+        text = io.StringIO()
+        cells = [
+            [*map(_as_cell, labels), *map(figures.get, self.columns), status] for labels, figures, status in self.rows
+        ]
+        csv.writer(text).writerows([self.header, *cells])
+        write_text(folder / "table.csv", text.getvalue())
 
     def _render(self, style: str, escape: Callable[[str], str]) -> str:
         rows = [
             [
-                *map(escape, result.axes.values()),
+                *map(escape, labels),
                 *(f"{figures[name]:.{_DECIMALS[name]}f}" if name in figures else "" for name in self.columns),
-                result.status,
+                status,
             ]
-            for result, figures in zip(self.results, self.figures, strict=True)
+            for labels, figures, status in self.rows
         ]
-        alignment = ["left"] * len(self.results[0].axes) + ["right"] * len(self.columns) + ["left"]
-        return tabulate(rows, self.header, style, disable_numparse=True, colalign=alignment) + self._note()
-
-    def _note(self) -> str:
-        distances = {result.config["data"]["f1_distance"] for result in self.results if "f1" in result.metrics}
-        if not distances:
-            return ""
-        within = " or ".join(f"{distance:g}" for distance in sorted(distances))
-        return f"\n\nDistances are in mm. F1, precision and recall count the points within {within} mm."
+        alignment = ["left"] * len(self.axes) + ["right"] * len(self.columns) + ["left"]
+        notes = dict.fromkeys(note for result in self.results for note in _notes(result))
+        return "\n\n".join([tabulate(rows, self.header, style, disable_numparse=True, colalign=alignment), *notes])
 
 
-def _figures(result: Result) -> dict[str, float]:
-    if result.status != "done":
+def save_table(sweep: Sweep) -> Table:
+    """Jobs take turns, so that the last to write has seen all the results."""
+    with locked(sweep.folder / ".table"):
+        table = Table([(run.axes, run.result()) for run in sweep.runs])
+        table.save(sweep.folder)
+    return table
+
+
+def _figures(result: Result | None) -> dict[str, float]:
+    if result is None or result.status != "done":
         return {}
-    return {**result.metrics, "surfels": result.surfels or 0, "train_seconds": result.seconds["train"]}
+    figures = {**result.metrics, "surfels": result.surfels, "train_seconds": result.seconds.get("train")}
+    return {name: value for name, value in figures.items() if value is not None}
+
+
+def _status(result: Result | None) -> str:
+    if result is None:
+        return "unfinished"
+    older = result.provenance.get("older_code")
+    return f"done by older code ({', '.join(older)})" if older and result.status == "done" else result.status
+
+
+def _notes(result: Result) -> list[str]:
+    data, notes = result.config.get("data", {}), []
+    if result.protocol == "dtu":
+        notes.append(
+            f"Distances are in mm. F1, precision and recall count the points within {data['f1_distance']:g} mm."
+        )
+    elif result.protocol:
+        notes.append(f"F1, precision and recall are by the protocol {result.protocol}, at each scene's data.tau.")
+    if "lpips_release_test" in result.metrics:
+        notes.append(
+            "lpips_release_test has the release's wrong input range, and serves only to compare with the paper."
+        )
+    return notes
 
 
 def _as_markdown(text: str) -> str:

@@ -13,8 +13,8 @@ from surfel.budget import Budget
 from surfel.camera import Camera
 from surfel.errors import SurfelError
 from surfel.raster.maps import NEAR, Maps
-from surfel.settings import DistortionForm
-from surfel.surfels import MAX_SH_DEGREE, Surfels
+from surfel.settings import RELEASE, DistortionForm, Raster
+from surfel.surfels import MAX_SH_DEGREE, Gaussians, Surfels
 
 MAX_SURFELS = 2**24  # the kernels count a tile's surfels in float32
 
@@ -28,6 +28,14 @@ class Channels(IntEnum):
     L1 = 3
 
 
+class Primitive(IntEnum):
+    """As in csrc/math/body.h."""
+
+    SURFEL = 0
+    FLAT_GAUSSIAN = 1
+    GAUSSIAN = 2
+
+
 _CHANNELS_OF = {"none": Channels.GEOMETRY, "ndc_sq": Channels.SQUARED_NDC, "l1": Channels.L1}
 _MAP_NAMES = ("color", "alpha", "depth_sum", "normal", "median_depth", "distortion", "hits")
 _MAP_SHAPES = ((3,), (), (), (3,), (), (), ())
@@ -38,6 +46,8 @@ class Job(NamedTuple):
     camera: Camera
     background: Tensor
     sh_degree: int
+    primitive: Primitive
+    rules: tuple[bool, bool, bool, bool]  # as in csrc/math/splat.h
     channels: Channels
     ndc_far: float
     budget: Budget | None
@@ -49,6 +59,7 @@ def render(
     sh_degree: int = MAX_SH_DEGREE,
     background: Tensor | Sequence[float] = (0.0, 0.0, 0.0),
     *,
+    raster: Raster = RELEASE,
     geometry: bool = True,
     distortion: DistortionForm = "ndc_sq",
     ndc_far: float = 100.0,
@@ -74,7 +85,15 @@ def render(
         raise SurfelError(f"{len(surfels)} surfels are more than the limit of {MAX_SURFELS}.")
 
     channels = _CHANNELS_OF[distortion] if geometry else Channels.COLOR
-    job = Job(camera, background.contiguous(), int(sh_degree), channels, float(ndc_far), budget)
+    flat = Primitive.SURFEL if raster.projection == "exact" else Primitive.FLAT_GAUSSIAN
+    primitive = Primitive.GAUSSIAN if isinstance(surfels, Gaussians) else flat
+    rules = (
+        raster.median == "deepest",
+        raster.filter_centre == "projected",
+        raster.filter_depth == "centre",
+        raster.signal == "surface_and_filter",
+    )
+    job = Job(camera, background.contiguous(), int(sh_degree), primitive, rules, channels, float(ndc_far), budget)
     with naming_the_load(len(surfels), camera):
         parameters = [tensor.float().contiguous() for tensor in surfels.tensors().values()]
         radii, *maps = _Rasterize.apply(job, background, *parameters, screen)

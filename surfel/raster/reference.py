@@ -12,8 +12,9 @@ from torch import Tensor
 
 from surfel.camera import Camera
 from surfel.raster.maps import NEAR, Maps
-from surfel.settings import DistortionForm
-from surfel.surfels import MAX_SH_DEGREE, Surfels, rotation_matrices
+from surfel.raster.reference_splats import AffineSplats, ExactSplats
+from surfel.settings import RELEASE, DistortionForm, Raster
+from surfel.surfels import MAX_SH_DEGREE, Gaussians, Surfels, rotation_matrices
 
 TILE = 16
 MIN_ALPHA, MAX_ALPHA = 1 / 255, 0.99
@@ -27,6 +28,7 @@ def render(
     sh_degree: int = MAX_SH_DEGREE,
     background: Tensor | Sequence[float] = (0.0, 0.0, 0.0),
     *,
+    raster: Raster = RELEASE,
     distortion: DistortionForm = "ndc_sq",
     ndc_far: float = 100.0,
     screen: Tensor | None = None,
@@ -35,26 +37,24 @@ def render(
     surfels = surfels.to(torch.float64)
     rotation, translation = camera.world_to_camera[:3, :3], camera.world_to_camera[:3, 3]
     centres = surfels.means @ rotation.T + translation
-    frames = rotation @ rotation_matrices(surfels.quats)
-    tangents = frames[:, :, :2] * surfels.log_scales.exp()[:, None]
-    facing = (frames[:, :, 2] * centres).sum(1)
-    normals = frames[:, :, 2] * -facing.sign()[:, None]
+    axes = rotation @ rotation_matrices(surfels.quats)
+    normals = surfels.normals() @ rotation.T
+    normals = normals * torch.where((normals * centres).sum(1, keepdim=True) > 0, -1, 1)
 
-    # M of eq. 7, for pixel centres at integers.
-    intrinsics = camera.intrinsics - camera.intrinsics.new_tensor([[0, 0, 0.5], [0, 0, 0.5], [0, 0, 0]])
-    matrices = intrinsics @ torch.cat([tangents, centres[:, :, None]], dim=2)
-    filter_centres, radii = _boxes(matrices)
-    first_tiles, last_tiles = _tile_rectangles(filter_centres, radii, camera)
-    seen = (centres[:, 2] > NEAR) & (facing != 0) & (first_tiles < last_tiles).all(1)
-    if screen is not None:
-        slide = (screen - screen.detach()) * centres[:, 2:].detach() * screen.new_tensor([camera.width, camera.height])
-        matrices = matrices + torch.nn.functional.pad(slide[:, :, None] / 2, (2, 0, 0, 1))
+    # How far `screen` slides each splat, in pixels: by nothing, but with a gradient.
+    slides = centres.new_zeros(len(surfels), 2) if screen is None else screen - screen.detach()
+    slides = slides * centres.new_tensor([camera.width, camera.height]) / 2
+    affine = isinstance(surfels, Gaussians) or raster.projection == "affine"
+    splats = (AffineSplats if affine else ExactSplats)(centres, axes, surfels.log_scales.exp(), slides, camera, raster)
+    radii = splats.radii
+    first_tiles, last_tiles = _tile_rectangles(splats.box_centres, radii, camera)
+    seen = (centres[:, 2] > NEAR) & (first_tiles < last_tiles).all(1)
 
     order = torch.argsort(centres[:, 2].float(), stable=True)
     order = order[seen[order]]
     rows, columns = torch.meshgrid(torch.arange(camera.height), torch.arange(camera.width), indexing="ij")
     pixels = torch.stack([columns, rows], dim=-1).reshape(-1, 1, 2).double()
-    gaussians, depths = _intersect(matrices[order], filter_centres[order], pixels)  # (pixels, surfels)
+    gaussians, depths = splats.at(pixels, order)  # (pixels, surfels)
     in_rectangle = ((pixels // TILE >= first_tiles[order]) & (pixels // TILE < last_tiles[order])).all(2)
     densities = torch.where(in_rectangle & (depths >= NEAR), surfels.opacity_logits[order].sigmoid() * gaussians, 0)
     weights, transmittances = _blend_weights(densities)
@@ -63,6 +63,8 @@ def render(
     alpha = weights.sum(1)
     colors = _colors(surfels, camera, sh_degree)[order]
     in_front = (weights > 0) & (transmittances > 0.5)
+    if raster.median == "deepest" and len(order):
+        in_front &= torch.arange(len(order)) == (depths * in_front).argmax(1, keepdim=True)
     is_median = in_front & (in_front.cumsum(1) == in_front.sum(1, keepdim=True))
     maps = {
         "color": weights @ colors + (1 - alpha[:, None]) * torch.as_tensor(background, dtype=torch.float64),
@@ -79,34 +81,11 @@ def render(
     return Maps(radii=torch.where(seen, radii, 0).int(), **images)
 
 
-def _boxes(matrices: Tensor) -> tuple[Tensor, Tensor]:
-    """The centre (N, 2) and whole-pixel radius (N,) of the screen box of each 3σ circle."""
-    dual_conics = matrices * matrices.new_tensor([9, 9, -1]) @ matrices.transpose(1, 2)
-    dual_conics = dual_conics / dual_conics[:, 2:, 2:]
-    centres = dual_conics[:, :2, 2]
-    extents = (centres**2 - dual_conics.diagonal(dim1=1, dim2=2)[:, :2]).detach().clamp(min=1e-4).sqrt()
-    return centres, extents.amax(1).clamp(min=3 * 0.707106).ceil()
-
-
 def _tile_rectangles(centres: Tensor, radii: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
     tiles = centres.new_tensor([math.ceil(camera.width / TILE), math.ceil(camera.height / TILE)])
     edges = centres.detach() - radii[:, None], centres.detach() + radii[:, None] + TILE - 1
     first, last = ((edge / TILE).trunc().clamp(min=0).minimum(tiles) for edge in edges)
     return first, last
-
-
-def _intersect(matrices: Tensor, filter_centres: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor]:
-    """The filtered Gaussian's value and the hit's depth; the depth is 0 where the ray misses the plane."""
-    row_x, row_y, row_z = matrices.unbind(1)
-    hits = torch.linalg.cross(pixels[..., :1] * row_z - row_x, pixels[..., 1:] * row_z - row_y)
-    meets = hits[..., 2:] != 0
-    points = torch.where(meets, hits / torch.where(meets, hits[..., 2:], 1), 0)  # (u, v, 1)
-    surface = points[..., :2].square().sum(2)
-    low_pass = 2 * (pixels - filter_centres).square().sum(2)
-    on_surface = surface <= low_pass
-    # Where the filter wins, the release holds (u, v) fixed in the depth's gradient.
-    depths = (torch.where(on_surface[..., None], points, points.detach()) * row_z).sum(2)
-    return torch.exp(-0.5 * torch.where(on_surface, surface, low_pass)), depths
 
 
 def _blend_weights(densities: Tensor) -> tuple[Tensor, Tensor]:

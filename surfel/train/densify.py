@@ -52,7 +52,7 @@ class Densifier:
     @torch.no_grad()
     def densify(self, step: int) -> None:
         """Leaves the surviving originals, then the clones, the first children and the second children."""
-        rules, surfels = self.settings.train.densify, self.optimizer.surfels
+        rules, schedule, surfels = self.settings.train.densify, self.settings.schedule, self.optimizer.surfels
         sums, counts = self.statistics.unbind(1)
         chosen = sums / counts.clamp(min=1) >= rules.threshold
         log_sizes = surfels.log_scales.amax(1)
@@ -60,8 +60,8 @@ class Densifier:
         log_sizes = torch.where(splits, log_sizes - math.log(SPLIT_SHRINK), log_sizes)
 
         # Clones and children inherit both reasons for pruning, so it can be decided before they are made.
-        faint = surfels.opacity_logits < logit(rules.prune_opacity)
-        large = (log_sizes > math.log(rules.prune_size * self.extent)) & (step > self.settings.schedule.reset_interval)
+        faint = (surfels.opacity_logits < logit(rules.prune_opacity)) & (step % schedule.prune_interval == 0)
+        large = (log_sizes > math.log(rules.prune_size * self.extent)) & (step > schedule.reset_interval)
         kept = ~(faint | large)
         if not kept.any():
             raise SurfelError(
@@ -78,9 +78,11 @@ class Densifier:
         self._restart_statistics()
 
     def _scatter_children(self, children: Surfels, step: int) -> None:
-        """Moves each copy to a point drawn from its parent's Gaussian, in the parent's plane, and shrinks it."""
-        noise = generator(self.settings.seed, Purpose.SPLITS, step).standard_normal((len(children), 2), np.float32)
+        """Moves each copy to a point drawn from its parent's Gaussian (a surfel's is flat), and shrinks it."""
+        noise = generator(self.settings.seed, Purpose.SPLITS, step).standard_normal(
+            children.log_scales.shape, np.float32
+        )
         offsets = torch.from_numpy(noise).to(children.means.device) * children.log_scales.exp()
         frames = rotation_matrices(children.quats)
-        children.means.add_(frames[:, :, 0] * offsets[:, :1] + frames[:, :, 1] * offsets[:, 1:])
+        children.means.add_(sum(frames[:, :, axis] * offsets[:, axis, None] for axis in range(children.SCALES)))
         children.log_scales.sub_(math.log(SPLIT_SHRINK))

@@ -1,6 +1,8 @@
 """The training loop."""
 
 import sys
+from collections.abc import Callable, Iterator
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -26,19 +28,14 @@ CHECK_INTERVAL = 50
 
 
 def train(scene: Scene, settings: TrainingSettings, device: torch.device) -> Surfels:
-    trainer = Trainer(scene, settings, initial_surfels(scene, settings.seed).to(device))
-    # As in the release, the model "at step k" is the one that step k would render: k − 1 steps have changed it.
-    iterations = settings.train.iterations
-    refresh_seconds = 0.2 if sys.stderr.isatty() else 30
-    with tqdm(total=iterations, initial=1, desc="Training", unit="step", mininterval=refresh_seconds) as progress:
-        step = 1
-        while step < iterations:
-            start, step = step, trainer.advance(step, iterations)
-            status = f"loss {trainer.watch.mean_loss:.4f}, {len(trainer.surfels)} surfels"
-            progress.set_postfix_str(status, refresh=False)
-            progress.update(step - start)
-    check_finite(trainer.surfels, f"At step {iterations - 1}")
+    trainer = Trainer.at_start(scene, settings, device)
+    for _ in trainer.run():
+        pass
     return trainer.surfels.map(torch.Tensor.detach)
+
+
+def _never() -> bool:
+    return False
 
 
 class Trainer:
@@ -55,39 +52,63 @@ class Trainer:
         self.optimizer = Adam(surfels, self.budget)
         self.densifier = Densifier(settings, self.extent, self.optimizer)
         self.watch = LossWatch()
+        self.next_step = 1
+
+    @classmethod
+    def at_start(cls, scene: Scene, settings: TrainingSettings, device: torch.device) -> Self:
+        return cls(scene, settings, initial_surfels(scene, settings.seed, settings.train.primitive).to(device))
 
     @property
     def surfels(self) -> Surfels:
         return self.optimizer.surfels
 
-    def advance(self, first: int, stop: int) -> int:
-        """Takes the steps from `first`, counted from 1, to the next check or until `stop`. Returns the next to take.
+    def run(self, hurry: Callable[[], bool] = _never) -> Iterator[int]:
+        """Trains to the end. Yields the next step whenever the state is whole, and within a step once `hurry()`."""
+        # As in the release, the model "at step k" is the one that step k would render: k − 1 steps have changed it.
+        total = self.settings.train.iterations
+        refresh = 0.2 if sys.stderr.isatty() else 30
+        with tqdm(total=total, initial=self.next_step, desc="Training", unit="step", mininterval=refresh) as progress:
+            while (first := self.next_step) < total:
+                self.advance(total, hurry)
+                if self.watch.curves:
+                    loss = self.watch.curves[-1]["loss"]
+                    progress.set_postfix_str(f"loss {loss:.4f}, {len(self.surfels)} surfels", refresh=False)
+                progress.update(self.next_step - first)
+                yield self.next_step
+        check_finite(self.surfels, f"At step {total - 1}")
+
+    def advance(self, stop: int, hurry: Callable[[], bool] = _never) -> None:
+        """Takes the steps up to the next check, and none from `stop` on. Where it checks changes no result.
 
         The host waits for the device only at that check. If a step before it overflowed the budget, nothing has
         changed since, and the steps from there are taken again with larger buffers.
         """
-        last = next(step for step in range(first, stop) if self._checks_at(step) or step == stop - 1)
         with naming_the_load(len(self.surfels), self.views[0].camera):
-            start: int | None = first
-            while start is not None:
-                for step in range(start, last):
-                    self.find_gradients(step)
+            step = self.next_step
+            while True:
+                self.find_gradients(step)
+                if not (self._checks_at(step) or step + 1 >= stop or hurry()):
                     self.update(step)
-                self.find_gradients(last)
-                if (start := self.budget.settle()) is not None:
-                    self.optimizer.rewind(last - start)
-                    self.watch.rewind(start)
+                    step += 1
+                elif (overflowed := self.budget.settle()) is not None:
+                    self.optimizer.rewind(step - overflowed)
+                    self.watch.rewind(overflowed)
+                    step = overflowed
+                else:
+                    break
             self.watch.check(self.surfels)
+            if step % CHECK_INTERVAL == 0 or step + 1 == self.settings.train.iterations:
+                self.watch.end_row(step, len(self.surfels))
 
             # Both drop the gradients of what they change, which so misses this step's update, as in the release.
-            if self.densifier.densifies_at(last):
+            if self.densifier.densifies_at(step):
                 before = len(self.surfels)
-                self.densifier.densify(last)
+                self.densifier.densify(step)
                 self.budget.expect_growth(len(self.surfels) / before)
-            if self.densifier.resets_at(last):
+            if self.densifier.resets_at(step):
                 self.densifier.reset_opacities()
-            self.update(last)
-        return last + 1
+            self.update(step)
+        self.next_step = step + 1
 
     def _checks_at(self, step: int) -> bool:
         return step % CHECK_INTERVAL == 0 or self.densifier.densifies_at(step) or self.densifier.resets_at(step)
@@ -116,6 +137,7 @@ class Trainer:
             camera,
             self.sh_degree(step),
             self.background,
+            raster=settings.raster,
             geometry=dist_form != "none" or normal_form != "none",
             distortion=dist_form,
             ndc_far=settings.ndc.far,
@@ -126,7 +148,9 @@ class Trainer:
         if dist_form != "none":
             terms["distortion"] = settings.dist.weight * maps.distortion.mean()
         if normal_form != "none":
-            terms["normal"] = settings.normal.weight * normal_loss(maps, camera, settings.depth.kind, normal_form)
+            terms["normal"] = settings.normal.weight * normal_loss(
+                maps, camera, settings.depth.kind, normal_form, settings.normal.rays
+            )
         return maps, terms
 
     def view_index(self, step: int) -> int:

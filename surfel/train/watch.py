@@ -1,4 +1,4 @@
-"""Stops a run whose numbers are no longer finite."""
+"""Keeps the loss curves, and stops a run whose numbers are no longer finite."""
 
 import math
 
@@ -15,7 +15,8 @@ class LossWatch:
     def __init__(self) -> None:
         self.labels: list[tuple[int, str, str]] = []
         self.values: list[Tensor] = []
-        self.mean_loss = math.nan  # over the steps of the last check
+        self.curves: list[dict[str, float]] = []  # the step, the count of surfels, and means since the row before
+        self.sums: dict[str, float] = {}  # since the last row
 
     def record(self, step: int, view_name: str, terms: dict[str, Tensor]) -> None:
         self.labels += [(step, view_name, term) for term in terms]
@@ -31,10 +32,16 @@ class LossWatch:
         for (step, view_name, term), value in zip(self.labels, values, strict=True):
             if not math.isfinite(value):
                 raise SurfelError(f"The {term} loss is {value} at step {step}, on view {view_name}.")
+            self.sums[term] = self.sums.get(term, 0) + value
         first, last = self.labels[0][0], self.labels[-1][0]
         check_finite(surfels, f"Between steps {first - 1} and {last}")
-        self.mean_loss = sum(values) / (last - first + 1)
         self.labels, self.values = [], []
+
+    def end_row(self, step: int, surfel_count: int) -> None:
+        steps = step - (self.curves[-1]["step"] if self.curves else 0)
+        means = {term: total / steps for term, total in self.sums.items()}
+        self.curves.append({"step": step, "surfels": surfel_count, "loss": sum(means.values()), **means})
+        self.sums = {}
 
 
 def check_finite(surfels: Surfels, when: str) -> None:

@@ -62,7 +62,7 @@ def test_a_buffer_one_short_is_reported_and_an_exact_one_gives_the_same_frame(de
 
 def test_a_step_never_waits_for_the_device(device, scene):
     trainer = Trainer(scene, settings("warmup=none", "dist=l1"), initial_surfels(scene, 0).to(device))
-    trainer.advance(1, 4)
+    trainer.advance(4)
     if device.type == "cuda":
         with torch.cuda.device(device):
             torch.cuda._sleep(2 * 10**9)  # about a second

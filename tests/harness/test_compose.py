@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surfel import SurfelError
-from surfel.harness.compose import plan
-from surfel.harness.groups import options_by_group
+from surfel.harness.plan.compose import plan
+from surfel.harness.plan.groups import options_by_group
 
 DTU = ["data=dtu", "data.root=/dtu", "data.scene=scan24"]
 

@@ -8,8 +8,9 @@ from surfel.losses.normal import normal_loss
 from tests.support import disks, pinhole, relative_error
 
 
-def plain_loss(maps, camera, depth, form):
+def plain_loss(maps, camera, depth, form, rays):
     fx, fy, cx, cy = camera.pinhole
+    cx, cy = (cx - 0.5, cy - 0.5) if rays == "exact" else (cx, cy)
     rows, columns = torch.meshgrid(torch.arange(camera.height), torch.arange(camera.width), indexing="ij")
     rays = torch.stack([(columns.double() - cx) / fx, (rows.double() - cy) / fy, torch.ones_like(rows)], dim=-1)
     points = maps.depth(depth)[..., None] * rays
@@ -43,11 +44,12 @@ def loss_and_gradients(function, maps, target, *arguments):
     height=st.integers(1, 50),
     depth=st.sampled_from(["median", "expected"]),
     form=st.sampled_from(["code", "paper"]),
+    rays=st.sampled_from(["shifted", "exact"]),
 )
-def test_matches_plain_torch(device, width, height, depth, form):
+def test_matches_plain_torch(device, width, height, depth, form, rays):
     maps, camera = random_maps(width, height), pinhole(width, height, 40, 55, 0.3 * width, 0.6 * height)
-    ours = loss_and_gradients(normal_loss, maps, device, camera, depth, form)
-    theirs = loss_and_gradients(plain_loss, maps, torch.float64, camera, depth, form)
+    ours = loss_and_gradients(normal_loss, maps, device, camera, depth, form, rays)
+    theirs = loss_and_gradients(plain_loss, maps, torch.float64, camera, depth, form, rays)
     assert all(relative_error(*pair) < 1e-4 for pair in zip(ours, theirs, strict=True))
 
 
@@ -67,3 +69,12 @@ def test_the_thread_count_changes_no_bit(device, threads):
     alone = loss_and_gradients(*arguments)
     threads(3)
     assert all(map(torch.equal, alone, loss_and_gradients(*arguments)))
+
+
+def test_only_the_exact_rays_recover_a_plane_s_normal_in_a_wide_view(device):
+    camera = pinhole(9, 9, 6)
+    maps = render(disks([0, 0, 2], 0.9, 0.9, (0.95, 0.2, -0.15, 0.1)).to(device), camera)
+    inner = Maps(**{name: getattr(maps, name)[:7, :7][2:, 2:] for name in ("alpha", "normal", "median_depth")})
+    on_border = float(inner.alpha.sum() - inner.alpha[1:-1, 1:-1].sum()) / 25
+    exact, shifted = (normal_loss(inner, pinhole(5, 5, 6), "median", "paper", rays) for rays in ("exact", "shifted"))
+    assert abs(exact - on_border) < 1e-6 and shifted - on_border > 1e-5

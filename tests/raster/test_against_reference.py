@@ -60,9 +60,7 @@ def test_distortion_alone_matches_the_double_sum(device, options):
 @pytest.mark.parametrize("count", [40, 700, 2300])
 def test_l1_drops_no_hit_of_a_long_ray_with_ties(device, count):
     generator = torch.Generator().manual_seed(count)
-    means = torch.rand(count // 2, 3, generator=generator) * torch.tensor([0.025, 0.025, 1]) + torch.tensor(
-        [0, 0, 2]
-    )
+    means = torch.rand(count // 2, 3, generator=generator) * torch.tensor([0.025, 0.025, 1]) + torch.tensor([0, 0, 2])
     quats = torch.tensor([1.0, 0, 0, 0]) + 0.1 * torch.randn(count // 2, 4, generator=generator)
     clones = disks(means.repeat(2, 1), 0.5, 0.00396, quats.repeat(2, 1))
     camera = pinhole(2, 1, 500)
@@ -114,3 +112,51 @@ def test_the_reference_has_true_derivatives_where_the_surface_wins():
         return sum((getattr(maps, name) * weights).sum() for name, weights in upstream.items())
 
     assert torch.autograd.gradcheck(loss, [tensor.double().requires_grad_() for tensor in surfels.tensors().values()])
+
+
+RULES = {"median": "deepest", "filter_centre": "projected", "filter_depth": "centre", "signal": "surface_and_filter"}
+GEOMETRY = {"depth_sum", "median_depth", "distortion"}
+CHANGED_MAPS = {"median": {"median_depth"}, "filter_centre": set(MAPS), "filter_depth": GEOMETRY, "signal": set()}
+
+
+def slivers(seed):
+    """Long, thin and near, so that the filter often wins and perspective moves the box's centre."""
+    surfels, camera = random_scene(seed, count=120, log_scale=-2, distance=2)
+    surfels.log_scales[::2, 1] -= 3
+    return surfels, camera
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_each_rule_matches_the_reference_and_changes_only_what_it_should(device, rule):
+    surfels, camera = slivers(7)
+    raster = surfel.Raster(**{rule: RULES[rule]})
+    changed, _ = compare(surfels, camera, device, raster=raster)
+    maps = surfel.render(surfels.to(device), camera, raster=raster)
+    plain_maps, plain = gradients(surfel.render, surfels.to(device), camera, random_upstream(camera))
+    differences = {name: relative_error(getattr(maps, name), getattr(plain_maps, name)) for name in MAPS}
+    assert {name for name, difference in differences.items() if difference > 1e-3} >= CHANGED_MAPS[rule]
+    if rule != "filter_depth":  # which also draws the pixels whose ray misses the plane
+        assert {name for name, difference in differences.items() if difference} == CHANGED_MAPS[rule]
+    if rule == "signal":
+        assert [name for name in plain if not torch.equal(plain[name], changed[name])] == ["screen"]
+        assert relative_error(changed["screen"], plain["screen"]) > 0.1
+
+
+@pytest.mark.parametrize("distortion", ["ndc_sq", "l1"])
+def test_all_the_paper_s_rules_together(device, distortion):
+    compare(*slivers(8), device, raster=surfel.Raster(**RULES), distortion=distortion)
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    log_scale=st.floats(-4, -1),
+    distance=st.floats(0.5, 4),
+    flat=st.booleans(),
+    distortion=st.sampled_from(["ndc_sq", "l1"]),
+)
+def test_the_affine_baselines(device, seed, log_scale, distance, flat, distortion):
+    surfels, camera = random_scene(seed, log_scale=log_scale, distance=distance)
+    if not flat:
+        scales = torch.cat([surfels.log_scales, surfels.log_scales[:, :1].roll(1, 0)], dim=1)
+        surfels = surfel.Gaussians(**surfels.tensors() | {"log_scales": scales})
+    compare(surfels, camera, device, raster=surfel.Raster("affine"), distortion=distortion, background=(1, 1, 1))

@@ -94,3 +94,20 @@ def test_the_thread_count_changes_no_bit(device, threads, distortion):
         )
         runs.append([*vars(maps).values(), *found.values()])
     assert all(torch.equal(*pair) for run in runs[1:] for pair in zip(runs[0], run, strict=True))
+
+
+def test_a_round_gaussian_is_dilated_and_lies_at_its_centre_s_depth(render):
+    flat = disks([0, 0, 2], 0.1, 0.8, TURNED_45_ABOUT_Y)
+    ball = surfel.Gaussians(**flat.tensors() | {"log_scales": flat.log_scales[:, [0, 0, 0]]})
+    for model, variance in [(ball, 2**2 + 0.3), (flat, 2**2 / 2 + 0.3)]:
+        maps = render(model, pinhole(21, 21, 40), raster=surfel.Raster("affine"))
+        assert maps.alpha[10, 13].item() == pytest.approx(0.8 * math.exp(-0.5 * 3**2 / variance), rel=1e-5)
+        assert maps.expected_depth[10, [7, 13]].tolist() == pytest.approx([2, 2])
+
+
+def test_the_paper_s_median_is_the_deepest_hit_in_front_not_the_last(render):
+    pair = disks([[-2, 0, 1], [0, 0, 2]], 1000.0, 0.3, [TURNED_45_ABOUT_Y, (1, 0, 0, 0)])
+    medians = [
+        render(pair, pinhole(1, 1, 1), raster=surfel.Raster(median=rule)).median_depth for rule in ("last", "deepest")
+    ]
+    assert list(map(float, medians)) == pytest.approx([2, 3], rel=1e-4)

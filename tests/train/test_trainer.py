@@ -50,8 +50,9 @@ def test_duplicate_points_and_one_at_a_camera_train_with_a_finite_loss(scene):
     points = scene.points.clone()
     points[:5], points[5] = points[0].clone(), scene.views[0].camera.centre
     trainer = trainer_for(replace(scene, points=points), *EARLY)
-    assert trainer.advance(1, 99) == 21
-    assert 0 < trainer.watch.mean_loss < 1
+    while trainer.next_step <= 50:
+        trainer.advance(99)
+    assert 0 < trainer.watch.curves[0]["loss"] < 1
 
 
 def test_schedules(scene):
@@ -90,7 +91,7 @@ def test_a_densification_step_and_the_last_step_update_nothing(scene):
     trainer = trainer_for(scene, *EARLY, "train.densify.threshold=1e9", "train.densify.prune_opacity=1e-9")
     for step in range(1, 22):
         before = trainer.surfels.map(torch.clone)
-        trainer.advance(step, step + 1)
+        trainer.advance(step + 1)
         assert same(before, trainer.surfels) == (step == 20)
 
 
@@ -118,7 +119,7 @@ def test_a_nan_position_stops_the_run_though_the_loss_is_finite(scene):
     trainer = trainer_for(scene)
     trainer.surfels.means.data[3] = torch.nan
     with pytest.raises(SurfelError, match="some means stopped being finite"):
-        trainer.advance(1, 2)
+        trainer.advance(2)
 
 
 def test_scenes_that_cannot_be_trained_say_why(scene):

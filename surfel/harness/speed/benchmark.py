@@ -14,9 +14,9 @@ import torch
 from tabulate import tabulate
 
 from surfel.backend import usable_cpu_kernels
-from surfel.data.load import load_scene
 from surfel.harness.config import RunSettings
 from surfel.harness.speed.tasks import STEP, TASKS, Task, TaskMaker
+from surfel.harness.stages.inputs import load
 from surfel.raster.native import render
 from surfel.scene import Scene
 from surfel.surfels import Surfels
@@ -95,8 +95,10 @@ def describe(figures: dict[str, Any]) -> str:
 
 
 def _scene(settings: RunSettings, width: int, views: int) -> Scene:
-    on_disk = load_scene(settings.data.folder, 1).views[0].camera.width
-    scene = load_scene(settings.data.folder, on_disk / width)
+    def at(downscale: float) -> Scene:
+        return load(replace(settings, data=replace(settings.data, downscale=downscale)))
+
+    scene = at(at(1).views[0].camera.width / width)
     return replace(scene, views=scene.views[:: max(1, len(scene.views) // views)][:views])
 
 

@@ -52,9 +52,9 @@ def _steps(dist: Distortion) -> TaskMaker:
         first = settings.schedule.position_decay * len(scene.views) + 1  # a whole pass, at the final learning rate
 
         def run() -> None:
-            step, stop = first, first + len(scene.views)
-            while step < stop:
-                step = trainer.advance(step, stop)
+            trainer.next_step, stop = first, first + len(scene.views)
+            while trainer.next_step < stop:
+                trainer.advance(stop)
 
         return run
 

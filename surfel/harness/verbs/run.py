@@ -4,11 +4,12 @@ import argparse
 
 import yaml
 
-from surfel.harness.groups import options_by_group
+from surfel.harness.plan.groups import SWEEPS, options_by_group, yaml_names
 
 
 def main(arguments: list[str]) -> None:
-    groups = "\n".join(f"  {group}: {', '.join(options)}" for group, options in options_by_group().items())
+    choices = options_by_group() | {"sweep": yaml_names(SWEEPS)}
+    groups = "\n".join(f"  {group}: {', '.join(options)}" for group, options in choices.items())
     parser = argparse.ArgumentParser(
         description=__doc__,
         epilog=f"groups, chosen as GROUP=OPTION:\n{groups}\n\nEvery key that `--cfg job` prints can be set too.",
@@ -21,13 +22,19 @@ def main(arguments: list[str]) -> None:
     options = parser.parse_intermixed_args(arguments)
 
     # Each import is put off until it is needed: --help does not wait for Hydra, nor a mistyped key for torch.
-    from surfel.harness.compose import plan
+    from surfel.harness.config import plain
+    from surfel.harness.plan.compose import plan
 
-    runs = plan(options.overrides)
+    runs, launch = plan(options.overrides)
     if options.cfg:
-        print(yaml.safe_dump_all([run.settings.plain() for run in runs], sort_keys=False, allow_unicode=True), end="")
+        print(
+            yaml.safe_dump_all(
+                [plain(run.settings) | plain(launch) for run in runs], sort_keys=False, allow_unicode=True
+            ),
+            end="",
+        )
         return
 
-    from surfel.harness.sweep import run_sweep
+    from surfel.harness.launch.sweep import run_sweep
 
-    run_sweep(runs)
+    run_sweep(runs, launch)

@@ -4,6 +4,7 @@ import argparse
 import json
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 
 def main(arguments: list[str]) -> None:
@@ -13,32 +14,43 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--widths", type=_at_least(1), nargs="+", default=[200, 800], help="of the images, in pixels")
     parser.add_argument("--views", type=_at_least(2), default=6, help="how many views a timing covers")
     parser.add_argument("--rounds", type=_at_least(1), default=5, help="how often each case is timed")
+    parser.add_argument("--geometry", action="store_true", help="time fusion and scoring instead")
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
     options = parser.parse_args(arguments)
 
-    from surfel.harness.compose import plan_one
+    figures = _geometry() if options.geometry else _training(options)
+    if options.json:
+        options.json.write_text(json.dumps(figures, indent=2) + "\n")
+
+
+def _geometry() -> dict[str, Any]:
+    from surfel.harness.speed.geometry import describe, measure
+
+    figures = measure()
+    print(describe(figures))
+    return figures
+
+
+def _training(options: argparse.Namespace) -> list[dict[str, Any]]:
+    from surfel.harness.plan.compose import plan_one
 
     settings = plan_one(options.overrides)
 
     from surfel.backend import choose_device
-    from surfel.data.load import load_scene
-    from surfel.harness.datasets import prepare
+    from surfel.harness.datasets import scene_files
     from surfel.harness.speed.benchmark import describe, measure
+    from surfel.harness.stages.inputs import load
     from surfel.surfels import Surfels
     from surfel.train.trainer import train
 
     device = choose_device(settings.device)
-    prepare(settings.data, for_scoring=False)
-    if options.surfels:
-        surfels = Surfels.load(options.surfels).to(device)
-    else:
-        surfels = train(load_scene(settings.data.folder, settings.data.downscale), settings, device)
+    scene_files(settings.data)
+    surfels = Surfels.load(options.surfels).to(device) if options.surfels else train(load(settings), settings, device)
     figures = []
     for width in options.widths:
         figures.append(measure(settings, surfels, width, options.views, options.rounds))
         print(describe(figures[-1]), end="\n\n", flush=True)
-    if options.json:
-        options.json.write_text(json.dumps(figures, indent=2) + "\n")
+    return figures
 
 
 def _at_least(least: int) -> Callable[[str], int]:

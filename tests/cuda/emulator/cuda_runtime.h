@@ -73,7 +73,8 @@ inline void run_thread() {
 __attribute__((noinline, no_sanitize_address)) inline void start_thread() {
   static ucontext_t context;
   getcontext(&context);
-  context.uc_stack = {mmap(nullptr, kStackBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 0, kStackBytes};
+  context.uc_stack = {mmap(nullptr, kStackBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 0,
+                      kStackBytes};
   makecontext(&context, run_thread, 0);
   if (!__builtin_setjmp(scheduler)) setcontext(&context);
 }
@@ -115,8 +116,10 @@ inline bool run_block(const std::vector<unsigned>& threads) {
   for (bool progress = true; progress;) {
     for (unsigned thread : threads) {
       threadIdx.x = thread;
-      if (fibers[thread].state == Fiber::kNew) start_thread();
-      else if (fibers[thread].state == Fiber::kReady) switch_to(scheduler, fibers[thread].resume);
+      if (fibers[thread].state == Fiber::kNew)
+        start_thread();
+      else if (fibers[thread].state == Fiber::kReady)
+        switch_to(scheduler, fibers[thread].resume);
     }
     progress = false;
     for (unsigned thread : threads) progress |= fibers[thread].state == Fiber::kWaiting && release(thread);
@@ -130,9 +133,11 @@ inline bool run_block(const std::vector<unsigned>& threads) {
 }  // namespace emulator
 
 template <class... Parameters, class... Arguments>
-cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...), Arguments&&... arguments) {
+cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
+                               Arguments&&... arguments) {
   gridDim = config->gridDim, blockDim = config->blockDim;
-  if (!gridDim.x || !gridDim.y || gridDim.y > 65535 || !blockDim.x || blockDim.x > 1024) return cudaErrorInvalidConfiguration;
+  if (!gridDim.x || !gridDim.y || gridDim.y > 65535 || !blockDim.x || blockDim.x > 1024)
+    return cudaErrorInvalidConfiguration;
   emulator::kernel_call = [&] { kernel(arguments...); };
   const std::vector<unsigned> threads = emulator::shuffled(blockDim.x);
   for (unsigned block : emulator::shuffled(gridDim.x * gridDim.y)) {
@@ -172,7 +177,9 @@ inline unsigned __ballot_sync(unsigned lanes, int vote, int line = __builtin_LIN
   for (int lane = 0; lane < 32; ++lane) ballot |= (votes[lane] & 1) << lane;
   return ballot & lanes;
 }
-inline int __any_sync(unsigned lanes, int vote, int line = __builtin_LINE()) { return __ballot_sync(lanes, vote, line) != 0; }
+inline int __any_sync(unsigned lanes, int vote, int line = __builtin_LINE()) {
+  return __ballot_sync(lanes, vote, line) != 0;
+}
 
 inline int __ffs(int bits) { return __builtin_ffs(bits); }
 inline int __clz(int bits) { return bits ? __builtin_clz(bits) : 32; }

@@ -1,7 +1,6 @@
-"""Expands a command line in Hydra's grammar into the rows of a sweep."""
+"""Reads a command line in Hydra's grammar into axes: the values that each key takes."""
 
 import itertools
-import math
 from dataclasses import dataclass
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -9,13 +8,14 @@ from hydra.core.override_parser.types import Glob, Override
 from hydra.errors import HydraException
 
 from surfel.errors import SurfelError
-from surfel.harness.groups import options_by_group
+from surfel.harness.plan.groups import options_by_group
 
 MAX_RUNS = 100_000
 
 # Hydra's grammar rejects ordinary paths and reads the scene 2024_01_15 as a number, so it never sees these values.
 PATH_KEYS = ("data.root", "data.truth", "out")
-TEXT_KEYS = (*PATH_KEYS, "data.scene")
+TEXT_KEYS = (*PATH_KEYS, "sweep", "data.scene", "data.photos", "cluster.partition", "cluster.constraint")
+_SWEPT_TEXT_KEYS = ("data.scene", "data.photos")
 
 
 @dataclass(frozen=True)
@@ -30,16 +30,16 @@ class Choice:
         return f"{self.prefix}{self.key}={self.value}"
 
 
-def expand(arguments: list[str]) -> tuple[list[str], list[tuple[Choice, ...]]]:
-    """The keys that take several values, and every combination of the values."""
+Axis = list[Choice]
+
+
+def parse(arguments: list[str]) -> list[Axis]:
     axes = [_choices(argument) for argument in arguments]
     keys = [axis[0].key for axis in axes]
     for key in keys:
         if keys.count(key) > 1:
             raise SurfelError(f"{key} is given twice. To sweep it, write {key}=a,b.")
-    if math.prod(map(len, axes)) > MAX_RUNS:
-        raise SurfelError(f"The sweep has more than the limit of {MAX_RUNS} runs.")
-    return [axis[0].key for axis in axes if len(axis) > 1], list(itertools.product(*axes))
+    return axes
 
 
 def _choices(argument: str) -> list[Choice]:
@@ -49,8 +49,8 @@ def _choices(argument: str) -> list[Choice]:
     if not equals or prefix == "~":
         raise SurfelError(f"Cannot read {argument!r}: write KEY=VALUE, and KEY=a,b with no spaces for a sweep.")
     if key in TEXT_KEYS:
-        values = [text] if key in PATH_KEYS or _is_quoted(text) else text.split(",")
-        values = [value[1:-1] if _is_quoted(value) else value for value in values]
+        values = [text] if key not in _SWEPT_TEXT_KEYS or _is_quoted(text) else text.split(",")
+        values = list(map(unquoted, values))
     else:
         try:
             values = _sweep_values(OverridesParser.create().parse_overrides([argument])[0])
@@ -59,6 +59,11 @@ def _choices(argument: str) -> list[Choice]:
     if not values or not all(values):
         raise SurfelError(f"{argument!r} has an empty value.")
     return [Choice(key, value, prefix) for value in values]
+
+
+def unquoted(text: str) -> str:
+    """Users of Hydra are in the habit of quoting a path twice."""
+    return text[1:-1] if _is_quoted(text) else text
 
 
 def _is_quoted(text: str) -> bool:

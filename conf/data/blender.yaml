@@ -1,0 +1,17 @@
+# @package _global_
+# NeRF-Synthetic on white, with both regularisers off, as in the paper and the release. It is scored on its test views
+# alone, so it is meshed only with until=mesh.
+defaults:
+  - override /depth: expected
+until: train
+data:
+  kind: blender
+train:
+  background: white
+preset:
+  code_dist_weight: 0
+  paper_dist_weight: 0
+  normal_weight: 0
+  voxel: null
+  max_depth: null
+  scenes: {chair: {}, drums: {}, ficus: {}, hotdog: {}, lego: {}, materials: {}, mic: {}, ship: {}}

@@ -1,0 +1,3 @@
+# @package mesh
+# Fusion uses the camera's principal point, as released.
+principal_point: exact

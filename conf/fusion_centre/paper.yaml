@@ -1,0 +1,3 @@
+# @package mesh
+# Fusion's principal point is half a pixel off, as in the first release.
+principal_point: shifted

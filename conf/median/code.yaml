@@ -1,0 +1,3 @@
+# @package raster
+# Of the hits that more than half the light reaches, the last in blend order, as released.
+median: last

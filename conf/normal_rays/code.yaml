@@ -1,0 +1,3 @@
+# @package normal
+# Normals from depth use rays half a pixel off the renderer's, as released.
+rays: shifted

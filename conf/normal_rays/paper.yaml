@@ -1,0 +1,3 @@
+# @package normal
+# Normals from depth use the renderer's rays.
+rays: exact

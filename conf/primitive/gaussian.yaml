@@ -1,0 +1,6 @@
+# @package _global_
+# 3D Gaussians, with three scales.
+train:
+  primitive: gaussian
+raster:
+  projection: affine

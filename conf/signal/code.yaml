@@ -1,0 +1,3 @@
+# @package raster
+# The densification signal leaves out the gradient through the filter, as released.
+signal: surface

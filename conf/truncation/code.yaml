@@ -1,0 +1,3 @@
+# @package preset
+# The release truncates at 0.016 with a voxel of 0.004.
+truncation_voxels: 4

@@ -1,0 +1,108 @@
+"""The process of one job."""
+
+import faulthandler
+import logging
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from surfel.errors import SurfelError
+from surfel.files import remove_partial_files
+from surfel.harness.launch import slurm
+from surfel.harness.launch.job import Job
+from surfel.harness.process import set_up_process
+from surfel.harness.provenance import process_state
+from surfel.harness.signals import Stopped
+from surfel.harness.store.lock import locked
+from surfel.harness.store.stage import Stage, input_digest
+from surfel.harness.sweep import SweepRun
+from surfel.harness.table import save_table
+from surfel.harness.tracking.follow import mirrored
+
+if TYPE_CHECKING:
+    from surfel.harness.stages.inputs import Inputs
+
+logger = logging.getLogger(__name__)
+
+
+def main(arguments: list[str]) -> None:
+    set_up_process()
+    job = Job.from_arguments(arguments)
+    failures: dict[Stage, str] = {}
+    try:
+        job.save("started")
+        for run in job.runs:
+            with locked(run.lock), _logging_to(run):
+                if run.result() is None:  # a requeued job may have finished some
+                    with mirrored(job, run):
+                        run.conclude(_attempt(job, run, failures))
+            save_table(job.sweep)
+    except Stopped as stop:
+        with suppress(SurfelError):
+            job.save("stopped")
+        slurm.requeue_if_out_of_time(job, stop.signal)
+        sys.exit(128 + stop.signal)
+    except (SurfelError, OSError) as error:  # not even the failure could be written down
+        sys.exit(f"Error: {error}")
+    sys.exit(1 if failures else 0)
+
+
+@contextmanager
+def _logging_to(run: SweepRun) -> Iterator[None]:
+    with run.log.open("a", encoding="utf-8", errors="backslashreplace") as file:
+        handler = logging.StreamHandler(file)
+        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+        logging.getLogger("surfel").addHandler(handler)
+        faulthandler.enable(file)
+        try:
+            yield
+        finally:
+            faulthandler.disable()
+            logging.getLogger("surfel").removeHandler(handler)
+
+
+def _attempt(job: Job, run: SweepRun, failures: dict[Stage, str]) -> str | None:
+    """Computes the run's missing stages. Returns why one failed; a stage that runs share is not tried twice."""
+    from surfel.harness.stages.inputs import Inputs  # torch, once signals are seen to
+
+    logger.info("Run %d of %d: %s", job.sweep.runs.index(run) + 1, len(job.sweep.runs), run.label)
+    remove_partial_files(run.folder)
+    inputs = Inputs(run.settings, run.stages["train"].output, run.stages.get("mesh", run.stages["train"]).output)
+    for name, stage in run.stages.items():
+        if stage in failures:
+            return failures[stage]
+        try:
+            with locked(stage.lock):
+                for folder in (stage.folder, stage.folder / "previews"):
+                    remove_partial_files(folder)
+                if not stage.is_done():
+                    stage.finish(_compute(job, run, name, inputs))
+                stage.checkpoint.unlink(missing_ok=True)
+        except (SurfelError, OSError) as error:
+            failures[stage] = str(error)
+        except Exception as error:
+            logger.exception("The %s stage raised:", name)
+            failures[stage] = f"{type(error).__name__}: {error}"
+        if stage in failures:
+            with run.log.open("a", encoding="utf-8", errors="backslashreplace") as file:
+                print(f"Failed: {failures[stage]}", file=file)
+            return failures[stage]
+    return None
+
+
+def _compute(job: Job, run: SweepRun, name: str, inputs: "Inputs") -> dict[str, Any]:
+    stage, reads = run.stages[name], "score" if name == "score" else "train"
+    if input_digest(reads, run.settings.data) != run.inputs[reads]:
+        raise SurfelError(f"The files of {run.settings.data.folder} have changed since the sweep was launched.")
+    compute = import_module(f"surfel.harness.stages.{name}").compute
+    arguments = {
+        "train": (inputs, stage, job.launch.checkpoint_seconds),
+        "score": (run.settings.data, inputs.mesh_file),
+    }
+    start = time.monotonic()
+    record = compute(*arguments.get(name, (inputs,)))
+    origin = {**job.checkout, "code": stage.folder.name, "source": job.code.name, **process_state(inputs.device)}
+    return {"seconds": time.monotonic() - start, **record, "provenance": origin}

@@ -1,0 +1,18 @@
+"""The Hydra groups in `conf/`, and the files in `sweeps/`."""
+
+from functools import cache
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parents[2]
+# A wheel carries both folders inside the package, and a checkout beside it.
+_HOME = _PACKAGE if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent
+CONF, SWEEPS = _HOME / "conf", _HOME / "sweeps"
+
+
+@cache
+def options_by_group() -> dict[str, list[str]]:
+    return {folder.name: yaml_names(folder) for folder in sorted(CONF.iterdir()) if folder.is_dir()}
+
+
+def yaml_names(folder: Path) -> list[str]:
+    return sorted(file.stem for file in folder.glob("*.yaml"))

@@ -1,0 +1,101 @@
+"""The source that computes a stage: its fingerprint, and a frozen copy for jobs to run."""
+
+import ast
+import shutil
+import tempfile
+from collections.abc import Iterator
+from functools import cache
+from importlib.util import resolve_name
+from pathlib import Path
+
+import surfel
+from surfel.errors import SurfelError
+from surfel.harness.store.digest import digest, file_digest
+
+PACKAGE = Path(surfel.__file__).resolve().parent
+CHECKOUT = PACKAGE.parent
+_BUILT_FROM = "_sources.txt"  # written by CMakeLists.txt, beside the compiled kernels
+
+
+def stage_code(stage: str) -> str:
+    """Covers every module that the stage's own imports, however indirectly. Comments and layout do not count."""
+    modules: dict[str, str] = {}
+    waiting = [f"surfel.harness.stages.{stage}"]
+    while waiting:
+        name = waiting.pop()
+        if name not in modules and (source := _read_module(name)):
+            modules[name], imports = source
+            waiting += [*imports, name.rpartition(".")[0]]
+    return digest([modules, _kernel_sources() if "surfel.backend" in modules else None])
+
+
+@cache
+def _read_module(name: str) -> tuple[str, list[str]] | None:
+    """Its code without comments and docstrings, and the names that it imports. None unless it is a module of ours."""
+    package, *parts = name.split(".")
+    stem = PACKAGE.joinpath(*parts)
+    path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
+    if package != "surfel" or not path.is_file():
+        return None
+    try:
+        tree = ast.parse(path.read_bytes(), path)
+    except SyntaxError as error:
+        raise SurfelError(f"{path}, line {error.lineno}: {error.msg}.") from error
+    for node in ast.walk(tree):
+        if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
+            node.body = []
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
+            del node.body[0]
+    return ast.unparse(tree), list(_imports(tree, name if stem.is_dir() else name.rpartition(".")[0]))
+
+
+def _imports(tree: ast.AST, package: str) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
+
+
+@cache
+def _kernel_sources() -> str:
+    built = next((file for folder in _package_folders() if (file := folder / _BUILT_FROM).is_file()), None)
+    if built is None:
+        raise SurfelError("The kernels are not built. Run `make setup`.")
+    listing = built.read_text()
+    for line in listing.splitlines() if (CHECKOUT / "csrc").is_dir() else ():
+        then, name = line.split(maxsplit=1)
+        source = CHECKOUT / "csrc" / name
+        if not source.is_file() or file_digest(source) != then:
+            raise SurfelError(f"{source} has changed since the kernels were built. Run `make setup`.")
+    return listing
+
+
+def _package_folders() -> list[Path]:
+    """An editable installation keeps the compiled kernels in a folder of their own."""
+    return list(dict.fromkeys(Path(folder).resolve() for folder in surfel.__path__))
+
+
+def freeze(parent: Path) -> Path:
+    """A copy of the package as it is now, in a folder under `parent` that equal copies share."""
+    files = {
+        str(path.relative_to(folder)): path
+        for folder in _package_folders()
+        for path in folder.rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts and not path.name.startswith(".")
+    }
+    frozen = parent / digest({name: file_digest(path) for name, path in files.items()})
+    if not frozen.exists():
+        parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".", dir=parent) as scratch:
+            draft = Path(scratch) / "draft"
+            for name, path in files.items():
+                (draft / "surfel" / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(path, draft / "surfel" / name)
+            try:
+                draft.rename(frozen)
+            except OSError:
+                if not frozen.exists():  # otherwise another process made the same copy first
+                    raise
+    return frozen
