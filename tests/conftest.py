@@ -19,6 +19,16 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps generated scenes and digests out of the user's cache, but not downloaded weights."""
+    with pytest.MonkeyPatch.context() as patch:
+        hub = Path(os.environ.get("XDG_CACHE_HOME", "~/.cache")).expanduser() / "huggingface"
+        patch.setenv("HF_HOME", os.environ.get("HF_HOME", str(hub)))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("caché (a=b, c)")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of reference outputs and data sets, which is not part of the repository."""

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from surfel import Camera, SurfelError, Surfels, ply
+from surfel import Camera, Gaussians, SurfelError, Surfels, ply
 from surfel.surfels import rotation_matrices
 from tests.support import random_scene
 
@@ -87,3 +87,17 @@ def test_a_camera_that_the_kernels_would_misread_is_refused(change, message):
     good = {"intrinsics": [[9, 0, 4], [0, 9, 4], [0, 0, 1]], "world_to_camera": np.eye(4), "width": 8, "height": 8}
     with pytest.raises(SurfelError, match=message):
         Camera(**good | change)
+
+
+def test_3d_gaussians_have_3dgs_s_file(tmp_path):
+    tensors = random_scene(0)[0].tensors()
+    Gaussians(**tensors | {"log_scales": tensors["means"]}).save(tmp_path / "a.ply")
+    assert ply.read_vertices(tmp_path / "a.ply").dtype.names[54:59] == (
+        "opacity",
+        "scale_0",
+        "scale_1",
+        "scale_2",
+        "rot_0",
+    )
+    loaded = Surfels.load(tmp_path / "a.ply")
+    assert isinstance(loaded, Gaussians) and torch.equal(loaded.log_scales, tensors["means"])

@@ -15,12 +15,12 @@ VERBS = {
 }
 
 
-def main() -> None:
-    verb = sys.argv[1] if len(sys.argv) > 1 else None
+def main(arguments: list[str] | None = None) -> None:
+    verb, *rest = (sys.argv[1:] if arguments is None else arguments) or [""]
     if verb not in VERBS:
         print("usage: surfel VERB [--help]", *(f"  {name:8}{job}" for name, job in VERBS.items()), sep="\n")
         sys.exit(0 if verb in ("-h", "--help") else 2)
-    run_verb(verb, sys.argv[2:])
+    run_verb(verb, rest)
 
 
 def run_verb(verb: str, arguments: list[str] | None = None) -> None:

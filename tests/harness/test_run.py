@@ -1,85 +1,110 @@
-"""The `run` verb, as users call it."""
+"""The `run` verb, from the command line to the table."""
 
 import csv
-import json
-import subprocess
-import sys
-from pathlib import Path
+import shutil
 
+import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
-from surfel import Surfels
+from surfel import Gaussians, Surfels
 from surfel.data.demo import ensure_scene
-from surfel.harness.cli import run_verb
+from surfel.harness.plan.compose import plan_one
 from surfel.mesh.mesh import Mesh
+from tests.harness.commands import TINY, call, results
 
-SCRIPT = Path(__file__).parents[2] / "bench" / "run.py"
-SHORT = ["data.downscale=4", "train.iterations=300", "warmup=none", "mesh.voxel=0.02", "mesh.truncation=0.08"]
-
-
-@pytest.fixture(scope="module")
-def root(tmp_path_factory):
-    return ensure_scene(tmp_path_factory.mktemp("scènes (a=b, c)"), "teapot").parent
+SHORT = ["data.downscale=4", "train.iterations=300", "warmup=none", "device=cpu"]
 
 
-def results(out):
-    return {file.parent: json.loads(file.read_text()) for file in sorted(out.rglob("result.json"))}
+@pytest.fixture
+def teapot():
+    return ensure_scene(plan_one([]).data.root, "teapot")
 
 
-def failure(*arguments):
-    with pytest.raises(SystemExit) as caught:
-        run_verb("run", list(map(str, arguments)))
-    return caught.value.code
-
-
-def test_a_sweep_ends_in_its_table(root, tmp_path):
-    command = [sys.executable, SCRIPT, "-m", "dist=ndc_sq,l1", f"data.root={root}", *SHORT]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-    found = results(tmp_path / "runs")
+def test_a_sweep_trains_once_for_its_meshes_and_ends_in_its_table(tmp_path):
+    arguments = ["-m", "mesh.depth=median,expected", "mesh.voxel=0.02", *SHORT]
+    output = call("run", *arguments, cwd=tmp_path)
+    assert output.count("300/300") == 1
     (table,) = tmp_path.rglob("table.csv")
-    rows = list(csv.DictReader(table.read_text().splitlines()))
-    assert [row["dist"] for row in rows] == ["ndc_sq", "l1"]
-    for row, (folder, result) in zip(rows, found.items(), strict=True):
-        assert (result["format"], result["status"], result["config"]["dist"]["form"]) == (1, "done", row["dist"])
+    rows = {row["mesh.depth"]: row for row in csv.DictReader(table.read_text().splitlines())}
+    assert list(rows) == ["median", "expected"] and rows["median"]["chamfer"] != rows["expected"]["chamfer"]
+    for folder, result in results(tmp_path / "runs").items():
+        row = rows[result["config"]["mesh"]["depth"]]
+        assert (result["format"], result["status"], result["protocol"]) == (1, "done", "dtu")
         assert result["surfels"] == len(Surfels.load(folder / "surfels.ply")) == int(row["surfels"])
         assert len(Mesh.load(folder / "mesh.ply").faces) > 1000
-        assert result["seconds"].keys() == {"load", "train", "mesh", "score"}
-        assert float(row["chamfer"]) == result["metrics"]["chamfer"] < 8 and result["metrics"]["psnr_train"] > 18
-        for text in (done.stdout, table.with_suffix(".md").read_text()):
+        assert result["seconds"].keys() == {"train", "evaluate", "mesh", "score"}
+        assert {"commit", "uncommitted_changes", "versions", "device", "seed", "peak_memory_mb"} < set(
+            result["provenance"]
+        )
+        assert float(row["chamfer"]) == result["metrics"]["chamfer"] < 8 and result["metrics"]["psnr_train"] > 25
+        for text in (output, table.with_suffix(".md").read_text()):
             assert f"{result['metrics']['chamfer']:.3f}" in text and "within 1 mm" in text
-    assert rows[0]["chamfer"] != rows[1]["chamfer"]
+
+    again = call("run", *arguments, cwd=tmp_path)
+    assert "Run " not in again and again.strip() in output
+    assert not list(tmp_path.rglob("checkpoint*"))
 
 
-def test_an_empty_mesh_fails_its_own_run_alone(root, tmp_path):
-    message = failure(f"data.root={root}", f"out={tmp_path}", *SHORT, "mesh.max_depth=0.5,4", "until=mesh")
-    assert "1 of 2 runs failed" in message and "mesh.max_depth=0.5" in message
+def test_the_other_meshers_and_the_shifted_principal_point(tmp_path):
+    rows = [
+        "mesh=tsdf",
+        "fusion_centre=paper",
+        "mesh=poisson, mesh.octree_depth=6",
+        "mesh=unbounded, mesh.resolution=256",
+    ]
+    sweep = tmp_path / "meshers.yaml"
+    sweep.write_text("rows:\n" + "".join(f"- {{name: r{n}, overrides: [{row}]}}\n" for n, row in enumerate(rows)))
+    call("run", f"sweep={sweep}", f"out={tmp_path}", *SHORT, "until=mesh")
+    plain, *others = (Mesh.load(folder / "mesh.ply").vertices for folder in results(tmp_path))
+    gaps = [np.median(KDTree(plain).query(vertices)[0]) for vertices in others]
+    assert len(gaps) == 3 and all(0.001 < gap < 0.04 for gap in gaps), gaps
+
+
+def test_an_empty_mesh_fails_its_own_run_alone(tmp_path):
+    message = call("run", f"out={tmp_path}", *SHORT, "mesh.max_depth=0.5,4", "until=mesh", status=1)
+    assert "1 done, 1 failed" in message and "Traceback" not in message
     (bad_folder, bad), (_, good) = results(tmp_path).items()
-    assert (bad["status"], bad["metrics"], good["status"]) == ("failed", {}, "done") and bad["reason"] in message
-    assert sorted(file.name for file in bad_folder.iterdir()) == ["result.json", "surfels.ply"]
+    assert (bad["status"], bad["metrics"], good["status"]) == ("failed", {}, "done")
+    assert "the depths seen" in bad["reason"] and bad["reason"] in message
+    assert (bad_folder / "surfels.ply").exists() and not (bad_folder / "mesh.ply").exists()
     assert "failed" in next(tmp_path.rglob("table.md")).read_text()
 
 
-def test_a_colmap_folder_trains_without_open3d_and_a_repeat_overwrites_nothing(root, tmp_path):
-    blocked = "import sys; sys.modules['open3d'] = None; from surfel.harness.cli import run_verb; run_verb('run')"
-    arguments = ["data=folder", f"data.root={root / 'teapot'}", "train.iterations=3", "until=train", f"out={tmp_path}"]
-    subprocess.run([sys.executable, "-c", blocked, *arguments], capture_output=True, check=True)
-    run_verb("run", arguments)
-    first, second = results(tmp_path).values()
-    assert first["metrics"] == second["metrics"] and first["metrics"].keys() == {"psnr_train"}
+def test_a_folder_trains_and_is_tested_without_open3d_or_wandb(teapot, tmp_path, monkeypatch):
+    for name in ("open3d", "wandb", "pycolmap", "huggingface_hub"):
+        (tmp_path / f"{name}.py").write_text("raise ImportError")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    held_out = ["data.holdout=8", "data.lpips=false", "recipe=3dgs", "train.iterations=100"]
+    call("run", "data=folder", f"data.root={teapot}", *TINY, *held_out, f"out={tmp_path}")
+    ((folder, result),) = results(tmp_path).items()
+    assert result["metrics"].keys() == {"psnr_train", "psnr_test", "ssim_test"}
+    assert isinstance(Surfels.load(folder / "surfels.ply"), Gaussians)
 
 
-def test_missing_input_stops_a_sweep_before_any_training(root, tmp_path):
+def test_lego_is_scored_on_its_test_views_and_an_idr_scan_trains(shared, tmp_path):
+    root = [f"data.root={shared}/data/captures", *TINY]
+    call(
+        "run", "data=blender", "data.scene=lego", *root, "train.iterations=150", "data.lpips=false", f"out={tmp_path}/a"
+    )
+    call("run", "data=dtu", "data.scene=idr_scan24", *root, "train.iterations=3", f"out={tmp_path}/b")
+    (lego,), (scan,) = results(tmp_path / "a").values(), results(tmp_path / "b").values()
+    assert lego["metrics"]["psnr_test"] > 12 and scan["surfels"] == 100_000
+
+
+def test_all_that_is_missing_is_named_before_any_training(teapot, tmp_path):
     out = f"out={tmp_path / 'runs'}"
-    assert "no scene folder" in failure("data=folder", f"data.root={tmp_path / 'nowhere'}", out)
-    assert "no built-in scene 'kettle'" in failure(f"data.root={root}", "data.scene=teapot,kettle", out)
-    assert "GPUs" in failure(f"data.root={root}", "device=cpu,cuda:99", out)
-    (tmp_path / "scan7").symlink_to(root / "teapot")
-    message = failure("data=dtu", f"data.root={tmp_path}", "data.scene=scan7", out)
-    assert "ObsMask7_10.mat" in message and "Plane7.mat" in message and "until=mesh" in message
+    assert "no built-in scene 'kettle'" in call("run", "data.scene=teapot,kettle", out, status=1)
+    assert "GPUs" in call("run", "device=cuda:99", out, status=1)
+    shutil.copytree(teapot, tmp_path / "scan7")
+    photo = next((tmp_path / "scan7/images").iterdir())
+    photo.unlink()
+    message = call("run", "data=dtu", f"data.root={tmp_path}", "data.scene=scan7,scan8", out, status=1)
+    for part in ("ObsMask7_10.mat", "Plane7.mat", "until=mesh", photo.name, "no scene folder", "scan8", "https://"):
+        assert part in message
     assert not (tmp_path / "runs").exists()
 
 
 def test_a_mistake_exits_with_one_line_and_help_lists_the_groups():
-    mistake = subprocess.run([sys.executable, SCRIPT, "dpeth=median"], capture_output=True, text=True)
-    assert (mistake.returncode, mistake.stderr) == (1, "Error: dpeth is not a setting. Did you mean depth?\n")
-    assert "dist: l1, ndc_sq, none" in subprocess.check_output([sys.executable, SCRIPT, "--help"], text=True)
+    assert call("run", "dpeth=median", status=1) == "Error: dpeth is not a setting. Did you mean depth?\n"
+    assert "dist: l1, ndc_sq, none" in call("run", "--help")

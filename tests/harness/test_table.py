@@ -6,7 +6,7 @@ from surfel.harness.table import Table
 
 def result(scene, status="done"):
     figures = {"metrics": {"psnr_train": 30.126}, "surfels": 5, "seconds": {"train": 1.2}}
-    return Result(status=status, axes={"data.scene": scene}, config={}, provenance={}, **figures)
+    return {"data.scene": scene}, Result(status=status, axes={}, config={}, **figures)
 
 
 def test_names_stay_text_and_a_failed_run_shows_no_figure(tmp_path):

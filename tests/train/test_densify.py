@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from surfel import SurfelError, render
+from surfel import Gaussians, SurfelError, render
 from surfel.surfels import rotation_matrices
 from surfel.train.adam import Adam
 from surfel.train.densify import Densifier
@@ -86,3 +86,18 @@ def test_pruning_everything_names_the_rules():
     densifier = densifier_for(disks(torch.zeros(3, 3), [[0.01], [0.01], [0.5]], [0.01, 0.01, 0.9]), 0.0)
     with pytest.raises(SurfelError, match=r"Step 3100 pruned all 3 surfels: 2 for an opacity .* 1 for a size"):
         densifier.densify(3100)
+
+
+def test_the_paper_prunes_faint_surfels_only_every_3000_steps():
+    for step, left in [(2900, 2), (3000, 1), (3100, 2)]:
+        densifier = densifier_for(disks(torch.zeros(2, 3), 0.01, [0.5, 0.04]), 0.0, "prune=paper")
+        densifier.densify(step)
+        assert len(densifier.optimizer.surfels) == left
+
+
+def test_a_3d_gaussian_s_children_leave_its_plane():
+    flat = disks(torch.zeros(4000, 3), 1.0, 0.5)
+    scales = torch.tensor([0.01, 0.02, 0.05]).log().repeat(4000, 1)
+    densifier = densifier_for(Gaussians(**flat.tensors() | {"log_scales": scales}), HIGH)
+    densifier.densify(600)
+    assert densifier.optimizer.surfels.means.std(0).tolist() == pytest.approx([0.01, 0.02, 0.05], rel=0.03)

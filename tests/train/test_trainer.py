@@ -27,11 +27,14 @@ def same(a, b):
     return all(map(torch.equal, a.tensors().values(), b.tensors().values()))
 
 
-def test_training_fits_the_photos(scene):
-    def quality(surfels):
-        return min(psnr(render(surfels, view.camera).color, view.image) for view in scene.views)
+@pytest.mark.parametrize("choice", ["recipe=code", "recipe=paper", "recipe=3dgs", "primitive=flat"])
+def test_training_fits_the_photos(scene, choice):
+    chosen = settings("train.iterations=590", "schedule.densify_after=100", "dist.weight=0", choice)
 
-    surfels = train(scene, settings("train.iterations=590", "schedule.densify_after=100"), CPU)
+    def quality(surfels):
+        return min(psnr(render(surfels, view.camera, raster=chosen.raster).color, view.image) for view in scene.views)
+
+    surfels = train(scene, chosen, CPU)
     assert len(surfels) > len(scene.points)
     assert quality(surfels) > quality(initial_surfels(scene, 0)) + 12
 
@@ -80,7 +83,10 @@ def test_regularisers_wait_for_their_warm_up(scene, overrides, step, expected):
     assert list(trainer_for(scene, *overrides).losses(step, 0, None)[1]) == ["photometric", *expected]
 
 
-@pytest.mark.parametrize("override", ["dist=l1", "ndc=far1000", "depth=expected", "normal=paper", "seed=1"])
+@pytest.mark.parametrize("override", [
+    "dist=l1", "ndc=far1000", "depth=expected", "normal=paper", "seed=1", "median=paper", "filter_centre=paper",
+    "filter_depth=paper", "normal_rays=paper", "primitive=flat", "primitive=gaussian",
+])  # fmt: skip
 def test_each_axis_changes_the_model(scene, override):
     short = ["train.iterations=5", "warmup=none"]
     assert not same(train(scene, settings(*short), CPU), train(scene, settings(*short, override), CPU))

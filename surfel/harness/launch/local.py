@@ -20,6 +20,9 @@ Slot = dict[str, str]  # the environment that gives a job its share of the machi
 
 
 def slots(device: str, cluster: LocalCluster) -> list[Slot]:
+    if device == "cpu" and cluster.cpu_jobs == 1:
+        return [{}]  # without waiting for torch
+
     import torch
 
     from surfel.backend import choose_device

@@ -46,6 +46,8 @@ def rows_of(sweep: str, typed: list[Axis]) -> list[tuple[str, list[Axis]]]:
     if clash := [key for key in given if any(key in axes for axes in own)]:
         raise SurfelError(f"{clash[0]} tells the rows of {path.name} apart, so the command line cannot set it.")
     other_data = "data" in given and given["data"] != common.get("data")
+    if other_data:
+        common = {key: axis for key, axis in common.items() if not key.startswith("data.")}
     if file.scenes:
         common["data.scene"] = [Choice("data.scene", scene) for scene in (["all"] if other_data else file.scenes)]
     if file.seeds:

@@ -60,10 +60,7 @@ def _imports(tree: ast.AST, package: str) -> Iterator[str]:
 
 @cache
 def _kernel_sources() -> str:
-    built = next((file for folder in _package_folders() if (file := folder / _BUILT_FROM).is_file()), None)
-    if built is None:
-        raise SurfelError("The kernels are not built. Run `make setup`.")
-    listing = built.read_text()
+    listing = (_kernels_folder() / _BUILT_FROM).read_text()
     for line in listing.splitlines() if (CHECKOUT / "csrc").is_dir() else ():
         then, name = line.split(maxsplit=1)
         source = CHECKOUT / "csrc" / name
@@ -72,16 +69,19 @@ def _kernel_sources() -> str:
     return listing
 
 
-def _package_folders() -> list[Path]:
-    """An editable installation keeps the compiled kernels in a folder of their own."""
-    return list(dict.fromkeys(Path(folder).resolve() for folder in surfel.__path__))
+def _kernels_folder() -> Path:
+    """In an editable installation it is not the package's own."""
+    for folder in map(Path, surfel.__path__):
+        if (folder / _BUILT_FROM).is_file():
+            return folder
+    raise SurfelError("The kernels are not built. Run `make setup`.")
 
 
 def freeze(parent: Path) -> Path:
     """A copy of the package as it is now, in a folder under `parent` that equal copies share."""
     files = {
         str(path.relative_to(folder)): path
-        for folder in _package_folders()
+        for folder in (_kernels_folder(), PACKAGE)
         for path in folder.rglob("*")
         if path.is_file() and "__pycache__" not in path.parts and not path.name.startswith(".")
     }

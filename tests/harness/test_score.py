@@ -1,0 +1,34 @@
+"""The `score` verb on the release's own files."""
+
+import pytest
+
+from surfel import ply
+from tests.harness.commands import call, results
+
+
+def test_a_mesh_is_scored_by_both_tanks_and_temples_protocols_without_photos(shared, tmp_path):
+    data = [
+        "data=tnt",
+        f"data.root={shared}/data/tnt/scenes",
+        f"data.truth={shared}/data/tnt/truth",
+        "data.scene=Tabletop",
+    ]
+    arguments = [*data, f"mesh_file={shared}/release/scan901/mesh.ply", f"out={tmp_path}"]
+    assert "needs data.tau" in call("score", *arguments, status=1)
+    call("score", *arguments, "data.tau=0.005", "data.sampling=release,benchmark")
+    found = {result["protocol"]: result["metrics"]["f1"] for result in results(tmp_path).values()}
+    assert found == pytest.approx({"tnt/release": 0.5555, "tnt/benchmark": 0.5455}, abs=0.005)
+
+
+def test_surfels_are_meshed_first(shared, tmp_path):
+    data = ["data=dtu", f"data.root={shared}/data/dtu", "data.scene=scan901", "mesh.clusters=3"]
+    output = call("score", *data, f"surfels_file={shared}/release/scan901/surfels.ply", f"out={tmp_path}")
+    ((folder, result),) = results(tmp_path).items()
+    assert result["metrics"]["chamfer"] == pytest.approx(1.402, rel=0.02) and "chamfer" in output
+    assert result["metrics"]["psnr_train"] == pytest.approx(41.09, abs=0.01)
+    assert "red" in ply.read_vertices(folder / "errors.ply").dtype.names and (folder / "mesh.ply").exists()
+
+
+def test_it_needs_exactly_one_file_that_exists(tmp_path):
+    assert "Give one of" in call("score", "data=demo", status=1)
+    assert "There is no file" in call("score", f"mesh_file={tmp_path}/none.ply", status=1)
