@@ -10,6 +10,7 @@ VERBS = {
     "run": "train, mesh and score one run or a sweep",
     "score": "score anybody's mesh or surfels",
     "status": "show what has become of the runs of each sweep",
+    "report": "rebuild the tables and the page of each sweep",
     "track": "upload a sweep to W&B, or create its dashboard",
     "speed": "time the kernels and a whole training step",
 }

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -11,6 +11,7 @@ from typing import Any, Self
 from surfel.errors import SurfelError
 from surfel.files import read_json, replacing, write_json
 from surfel.harness.config import RunSettings, validate
+from surfel.harness.report.layout import Layout
 from surfel.harness.result import Result
 from surfel.harness.store.digest import digest
 from surfel.harness.store.stage import Stage
@@ -70,6 +71,7 @@ class SweepRun:
 class Sweep:
     folder: Path
     runs: list[SweepRun]
+    layout: Layout
 
     @property
     def lock(self) -> Path:
@@ -86,7 +88,7 @@ class Sweep:
             }
             for run in self.runs
         ]
-        write_json(self.folder / MANIFEST, {"format": FORMAT, "runs": runs})
+        write_json(self.folder / MANIFEST, {"format": FORMAT, "layout": asdict(self.layout), "runs": runs})
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -97,7 +99,7 @@ class Sweep:
         for run in manifest["runs"]:
             run["stages"] = {name: Stage(folder.parent / path) for name, path in run["stages"].items()}
             run["folder"] = folder / run.pop("name")
-        return cls(folder, [SweepRun(**run) for run in manifest["runs"]])
+        return cls(folder, [SweepRun(**run) for run in manifest["runs"]], Layout(**manifest["layout"]))
 
 
 def file_name(text: str) -> str:

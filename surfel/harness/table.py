@@ -2,13 +2,13 @@
 
 import csv
 import io
-import re
 from collections.abc import Callable
 from pathlib import Path
 
 from tabulate import tabulate
 
 from surfel.files import write_text
+from surfel.harness.escape import as_markdown, as_spreadsheet_cell
 from surfel.harness.result import Result
 from surfel.harness.store.lock import locked
 from surfel.harness.sweep import Sweep
@@ -34,10 +34,11 @@ class Table:
         return self._render("simple", str)
 
     def save(self, folder: Path) -> None:
-        write_text(folder / "table.md", self._render("pipe", _as_markdown) + "\n")
+        write_text(folder / "table.md", self._render("pipe", as_markdown) + "\n")
         text = io.StringIO()
         cells = [
-            [*map(_as_cell, labels), *map(figures.get, self.columns), status] for labels, figures, status in self.rows
+            [*map(as_spreadsheet_cell, labels), *map(figures.get, self.columns), status]
+            for labels, figures, status in self.rows
         ]
         csv.writer(text).writerows([self.header, *cells])
         write_text(folder / "table.csv", text.getvalue())
@@ -91,13 +92,3 @@ def _notes(result: Result) -> list[str]:
             "lpips_release_test has the release's wrong input range, and serves only to compare with the paper."
         )
     return notes
-
-
-def _as_markdown(text: str) -> str:
-    # An underscore inside a word is never emphasis, and ndc_sq should stay readable.
-    return re.sub(r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.splitlines()))
-
-
-def _as_cell(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

@@ -46,7 +46,7 @@ def test_every_option_composes(choice):
 
 
 def test_a_sweep_is_the_product_of_its_axes():
-    runs, _ = plan(["dist=glob(*,exclude=none)", "seed=range(2)", "data.scene=2024_01_15,007", "until=mesh"])
+    runs, *_ = plan(["dist=glob(*,exclude=none)", "seed=range(2)", "data.scene=2024_01_15,007", "until=mesh"])
     assert [run.label for run in runs[:3]] == [
         "dist=l1 seed=0 data.scene=2024_01_15",
         "dist=l1 seed=0 data.scene=007",
@@ -83,8 +83,8 @@ def test_hydra_s_quotes_and_a_home_folder_are_understood():
         ("older_code=acept", "Did you mean accept?"),
         ("wait=true,false seed=1,2", "must share"),
         ("data.tau=0.1", "data=demo does not use data.tau"),
-        ("sweep=dmeo", "Did you mean demo?"),
-        ("sweep=demo dist=l1", "dist tells the rows of demo.yaml apart"),
+        ("sweep=axse", "Did you mean axes?"),
+        ("sweep=axes dist=l1", "dist tells the rows of axes.yaml apart"),
         ("data=m360 data.root=/d data.scene=room dist=ndc_sq,none", "same effective settings"),
         ("recipe=3dgs signal=code,paper", "same effective settings"),
         ("seed=-1", "seed=-1"),
@@ -150,11 +150,11 @@ def test_3dgs_has_three_scales_and_no_regularisers():
 
 
 def test_scenes_have_their_benchmark_s_own_settings():
-    runs, _ = plan(["data=tnt", "data.root=/tnt", "data.scene=all"])
+    runs, *_ = plan(["data=tnt", "data.root=/tnt", "data.scene=all"])
     found = {run.axes["data.scene"]: (run.settings.data.tau, run.settings.mesh.truncation) for run in runs}
     assert (len(found), found["Ignatius"], found["Courthouse"]) == (6, (0.003, 0.016), (0.025, 0.024))
     assert only(*TNT[:2], "data.scene=Courthouse", "mesh.voxel=0.01", "data.tau=1").mesh.truncation == 0.04
-    runs, _ = plan(["data=m360", "data.root=/m360", "data.scene=garden,room"])
+    runs, *_ = plan(["data=m360", "data.root=/m360", "data.scene=garden,room"])
     assert [(run.settings.data.photos, run.settings.data.holdout) for run in runs] == [("images_4", 8), ("images_2", 8)]
     lego = only("data=blender", "data.root=/nerf", "data.scene=lego")
     assert (lego.train.background, lego.dist.weight, lego.normal.weight) == ("white", 0, 0)
@@ -174,7 +174,7 @@ seeds: [3]
 @pytest.mark.parametrize(("newline", "encoding"), [("\n", "utf-8"), ("\r\n", "utf-8-sig")])
 def test_a_sweep_file_lists_rows_scenes_and_seeds(tmp_path, newline, encoding):
     (tmp_path / "my sweep.yaml").write_text(SWEEP, encoding, newline=newline)
-    runs, _ = plan([f"sweep={tmp_path}/my sweep.yaml", "data.root=/elsewhere"])
+    runs, *_ = plan([f"sweep={tmp_path}/my sweep.yaml", "data.root=/elsewhere"])
     assert [(run.axes["row"], str(run.settings.data.folder), run.settings.dist.form) for run in runs] == [
         (row, f"/elsewhere/{scene}", form)
         for row, form in [("full", "ndc_sq"), ("50%_<b>& é", "l1")]
@@ -185,7 +185,7 @@ def test_a_sweep_file_lists_rows_scenes_and_seeds(tmp_path, newline, encoding):
 
 def test_a_sweep_file_runs_on_other_data(tmp_path):
     (tmp_path / "s.yaml").write_text(SWEEP)
-    runs, _ = plan([f"sweep={tmp_path}/s.yaml", "data=demo"])
+    runs, *_ = plan([f"sweep={tmp_path}/s.yaml", "data=demo"])
     assert {run.settings.data.scene for run in runs} == set(SCENES)
     assert all(run.settings.data.root.name == "demo" for run in runs)
 
@@ -208,5 +208,5 @@ def test_a_bad_sweep_file_is_named(tmp_path, text, message):
 
 @pytest.mark.parametrize("name", yaml_names(SWEEPS))
 def test_every_sweep_file_composes(name):
-    runs, _ = plan([f"sweep={name}", "data.root=/data"])
+    runs, *_ = plan([f"sweep={name}", "data.root=/data"])
     assert len({run.axes["row"] for run in runs}) >= 1 and len(runs) > 1

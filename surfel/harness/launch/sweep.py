@@ -13,6 +13,7 @@ from surfel.harness.launch.job import Job
 from surfel.harness.plan.compose import Run
 from surfel.harness.plan.place import check_tools, describe_work, place
 from surfel.harness.provenance import checkout_state
+from surfel.harness.report.layout import Layout
 from surfel.harness.result import FILE
 from surfel.harness.signals import Stopped, stop_on_signals
 from surfel.harness.state import State, failures, states, summary
@@ -27,8 +28,8 @@ LONGEST_POLL_SECONDS = 30
 logger = logging.getLogger(__name__)
 
 
-def run_sweep(runs: list[Run], launch: Launch) -> None:
-    sweep = place(runs, launch)
+def run_sweep(runs: list[Run], launch: Launch, layout: Layout) -> None:
+    sweep = place(runs, launch, layout)
     check_tools(sweep, fetch=not launch.dry_run)
     check_tracker(launch.tracker)
     if launch.dry_run:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from functools import cache
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import hydra
 from hydra.errors import HydraException
@@ -20,6 +20,7 @@ from surfel.harness.effective import effective_settings
 from surfel.harness.plan.groups import CONF, options_by_group
 from surfel.harness.plan.overrides import MAX_RUNS, PATH_KEYS, TEXT_KEYS, Axis, Choice, parse
 from surfel.harness.plan.sweep_file import rows_of
+from surfel.harness.report.layout import Layout
 
 Config = dict[str, Any]
 Choices = tuple[Choice, ...]
@@ -40,10 +41,16 @@ class Run:
         return " ".join(f"{key}={value}" for key, value in self.axes.items())
 
 
-def plan(arguments: list[str]) -> tuple[list[Run], Launch]:
+class Plan(NamedTuple):
+    runs: list[Run]
+    launch: Launch
+    layout: Layout
+
+
+def plan(arguments: list[str]) -> Plan:
     typed = parse(arguments)
     sweep = next((axis[0].value for axis in typed if axis[0].key == "sweep"), None)
-    rows = rows_of(sweep, typed) if sweep else [("", typed)]
+    rows, layout = rows_of(sweep, typed) if sweep else ([("", typed)], Layout())
     if sum(math.prod(map(len, axes)) for _, axes in rows) > MAX_RUNS:
         raise SurfelError(f"The sweep has more than the limit of {MAX_RUNS} runs.")
     runs, launches = [], set()
@@ -59,11 +66,11 @@ def plan(arguments: list[str]) -> tuple[list[Run], Launch]:
     if len(launches) > 1:
         raise SurfelError(f"The runs of a sweep must share {', '.join(_LAUNCH_KEYS)} and device.")
     _refuse_twins(runs)
-    return runs, launch
+    return Plan(runs, launch, layout)
 
 
 def plan_one(arguments: list[str]) -> RunSettings:
-    (first, *others), _ = plan(arguments)
+    first, *others = plan(arguments).runs
     if others:
         raise SurfelError(f"This command takes no sweep: give {' and '.join(first.axes)} one value.")
     return first.settings

@@ -1,12 +1,12 @@
-"""The Hydra groups in `conf/`, and the files in `sweeps/`."""
+"""The Hydra groups in `conf/`, and where `sweeps/` and `reports/` are."""
 
 from functools import cache
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parents[2]
-# A wheel carries both folders inside the package, and a checkout beside it.
+# A wheel carries these folders inside the package, and a checkout beside it.
 _HOME = _PACKAGE if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent
-CONF, SWEEPS = _HOME / "conf", _HOME / "sweeps"
+CONF, SWEEPS, REPORTS = _HOME / "conf", _HOME / "sweeps", _HOME / "reports"
 
 
 @cache

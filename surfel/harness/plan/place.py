@@ -10,6 +10,7 @@ from surfel.harness.config import Launch, plain
 from surfel.harness.datasets import has_test_views
 from surfel.harness.effective import effective_settings
 from surfel.harness.plan.compose import Run
+from surfel.harness.report.layout import Layout
 from surfel.harness.store.digest import digest
 from surfel.harness.store.stage import Store
 from surfel.harness.sweep import Sweep, SweepRun, file_name
@@ -17,7 +18,7 @@ from surfel.harness.sweep import Sweep, SweepRun, file_name
 logger = logging.getLogger(__name__)
 
 
-def place(runs: list[Run], launch: Launch) -> Sweep:
+def place(runs: list[Run], launch: Launch, layout: Layout) -> Sweep:
     """The sweep's folder is named by its content: the same runs, in any order, come back to it."""
     store = Store(launch.out)
     _check_data(runs, store)
@@ -42,7 +43,7 @@ def place(runs: list[Run], launch: Launch) -> Sweep:
         )
         for run, name, own, older_code in zip(runs, names, stages, older, strict=True)
     ]  # fmt: skip
-    return Sweep(folder, placed)
+    return Sweep(folder, placed, layout)
 
 
 def check_tools(sweep: Sweep, fetch: bool) -> None:

@@ -25,7 +25,7 @@ def main(arguments: list[str]) -> None:
     from surfel.harness.config import plain
     from surfel.harness.plan.compose import plan
 
-    runs, launch = plan(options.overrides)
+    runs, launch, layout = plan(options.overrides)
     if options.cfg:
         print(
             yaml.safe_dump_all(
@@ -37,4 +37,4 @@ def main(arguments: list[str]) -> None:
 
     from surfel.harness.launch.sweep import run_sweep
 
-    run_sweep(runs, launch)
+    run_sweep(runs, launch, layout)

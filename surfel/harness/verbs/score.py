@@ -23,7 +23,7 @@ def main(arguments: list[str]) -> None:
 
     key, _, text = sources[0].partition("=")
     file = Path(unquoted(text)).expanduser().absolute()
-    runs, launch = plan([override for override in overrides if override not in sources])
+    runs, launch, _ = plan([override for override in overrides if override not in sources])
     if not file.is_file():
         raise SurfelError(f"There is no file {file}.")
 
