@@ -1,0 +1,122 @@
+"""Writes a run to W&B, as one W&B run however often it is taken up."""
+
+import shutil
+import tempfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import wandb
+
+from surfel.files import read_json, write_json
+from surfel.harness.config import Tracker
+from surfel.harness.result import Result
+from surfel.harness.state import State
+from surfel.harness.store.digest import digest
+from surfel.harness.sweep import Sweep, SweepRun
+from surfel.harness.tracking import client, content
+from surfel.harness.tracking.glb import as_glb, coarsened
+from surfel.harness.tracking.process import receipts
+from surfel.mesh.mesh import Mesh
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Slot:
+    """The place in W&B of one run, or of the table. Its receipt says what the place was last filled from."""
+
+    sweep: Sweep
+    tracker: Tracker
+    settings: wandb.Settings
+    name: str
+
+    @property
+    def id(self) -> str:
+        return digest([self.sweep.folder.name, self.name])
+
+    @property
+    def lock(self) -> Path:
+        return receipts(self.sweep) / f"{self.id}.lock"
+
+    def open(self, **description: Any) -> wandb.Run:
+        """Offline, W&B cannot resume, so the earlier attempt makes way for one that starts from step 0."""
+        online = client.is_online(self.settings)
+        self._receipt_file.unlink(missing_ok=True)
+        for earlier in (self.sweep.folder / "wandb").glob(f"{'run' if online else 'offline-run'}-*-{self.id}*"):
+            shutil.rmtree(earlier)
+        return wandb.init(
+            project=self.tracker.project,
+            entity=self.tracker.entity,
+            id=self.id,
+            resume="allow" if online else None,
+            **description,
+        )
+
+    def holds(self, source: Any) -> bool:
+        return read_json(self._receipt_file, FORMAT) == self._receipt(source)
+
+    def sign_for(self, source: Any) -> None:
+        write_json(self._receipt_file, self._receipt(source))
+
+    @property
+    def _receipt_file(self) -> Path:
+        return receipts(self.sweep) / f"{self.id}.{self.settings.mode}.json"
+
+    def _receipt(self, source: Any) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "server": self.settings.base_url,
+            "entity": self.tracker.entity or self.settings.entity,
+            "project": self.tracker.project or self.settings.project,
+            "source": digest(source),
+        }
+
+
+def ending(result: Result | None) -> dict[str, Any] | None:
+    """What a run's receipt is for: a run that is tried again gets another result."""
+    return asdict(result) if result else None
+
+
+class RunMirror:
+    """One run, open in W&B. The caller holds its slot's lock."""
+
+    def __init__(self, slot: Slot, run: SweepRun) -> None:
+        self.slot, self.run = slot, run
+        self.remote = slot.open(
+            name=run.label, group=slot.sweep.folder.name, job_type="run", config=content.config(run)
+        )
+        self.next_step = self.remote.step  # online, the first that the server lacks
+
+    def log_new_steps(self) -> None:
+        for step, values in content.curves(self.run):
+            if step >= self.next_step:
+                images = {key: wandb.Image(file) for key, file in content.previews(self.run, step).items()}
+                self._log(step, {**values, **images})
+
+    def finish(self, without_result: State) -> None:
+        """The run's result says how it ended, if it has one."""
+        result = self.run.result()
+        state = State(result.status, result.reason) if result else without_result
+        self.log_new_steps()
+        if result:
+            self._log_mesh()
+            self.remote.summary.update(content.figures(result))
+        if state.kind == "stopped":
+            self.remote.mark_preempting()  # which makes the exit code mean preempted, and not failed
+        self.remote.summary.update({"status": state.kind, "reason": state.reason})
+        self.remote.finish(exit_code=int(state.kind != "done"))
+        if state.kind != "stopped":
+            self.slot.sign_for(ending(result))
+
+    def _log_mesh(self) -> None:
+        source, step = self.run.folder / "mesh.ply", self.run.settings.train.iterations
+        if source.exists() and step >= self.next_step:
+            with tempfile.TemporaryDirectory() as folder:
+                file = Path(folder) / "mesh.glb"
+                file.write_bytes(as_glb(coarsened(Mesh.load(source))))
+                self._log(step, {"mesh": wandb.Object3D(file)})
+
+    def _log(self, step: int, values: dict[str, Any]) -> None:
+        self.remote.log(values, step=step, commit=True)
+        self.next_step = step + 1
