@@ -1,0 +1,101 @@
+"""One run's photo, render, normals, shaded mesh and error, all from one camera and on the CPU."""
+
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+import numpy as np
+import torch
+from PIL import Image
+
+from surfel.camera import Camera
+from surfel.data.images import Color, load_photo
+from surfel.data.layout import open_layout
+from surfel.errors import SurfelError
+from surfel.harness.config import Data, RunSettings, validate
+from surfel.harness.datasets import ground_truth
+from surfel.harness.report.page.entries import MESH, MODEL, Entry
+from surfel.harness.report.page.section import Section
+from surfel.harness.report.page.surface import Truth, cast
+from surfel.harness.stages.inputs import Inputs
+from surfel.mesh.mesh import Mesh
+from surfel.metrics.dtu_truth import TruthFiles
+from surfel.scene import View
+
+SIDE = 400  # pixels, of a picture's longer side
+
+
+@dataclass
+class Pictures:
+    entry: Entry
+    view_name: str
+    f1_distance: float | None
+    images: dict[str, np.ndarray] = field(default_factory=dict)  # (H, W, 3) uint8, by heading
+    error: np.ndarray | None = None  # (H, W), in mm and NaN where there is none. It lies over images["Error"]
+
+
+class Photographer:
+    """For the runs of one scene, which share its photo and its truth unless their data differ."""
+
+    def __init__(self, section: Section) -> None:
+        self._section = section
+        self._view, self._truth_files, self._truth = cache(_one_view), cache(_truth_files), cache(Truth)
+
+    def take(self, entry: Entry) -> Pictures:
+        assert entry.result
+        settings = replace(validate(RunSettings, entry.result.config), device="cpu")
+        view = self._view(settings.data, settings.train.background_color)
+        shrink = SIDE / max(view.camera.width, view.camera.height)
+        camera = view.camera.resized(round(shrink * view.camera.width), round(shrink * view.camera.height))
+        pictures = Pictures(entry, view.name, settings.data.f1_distance, {"Photo": _fitted(view.image / 255, camera)})
+        with self._section.optional("render"):
+            _require(entry, MODEL)
+            # At the size that it was trained at: the low-pass filter would thicken the surfels in a smaller picture.
+            maps = Inputs(settings, entry.folder / MODEL, entry.folder / MESH).render(view)
+            pictures.images["Render"] = _fitted(maps.color, camera)
+            pictures.images["Normals"] = _fitted(0.5 * (maps.alpha[..., None] - maps.normal), camera)
+        with self._section.optional("mesh or error picture"):
+            _require(entry, MESH)
+            self._add_mesh(pictures, settings.data, camera)
+        return pictures
+
+    def _add_mesh(self, pictures: Pictures, data: Data, camera: Camera) -> None:
+        hits = cast(Mesh.load(pictures.entry.folder / MESH), camera)
+        pictures.images["Mesh"] = _grey(hits.mask * (50 + 190 * hits.facing))
+        with self._section.optional("error picture"):
+            distances = self._truth(self._truth_files(data)).distances(hits.points)
+            pictures.error = np.full(hits.mask.shape, np.nan)
+            pictures.error[hits.mask] = distances
+            pictures.images["Error"] = _grey(hits.mask * 110)
+
+
+def _one_view(data: Data, background: Color) -> View:
+    """The first that is held out, or else the first. No other photo is decoded."""
+    layout = open_layout(data.folder, data.photos)
+    shots = layout.shots()
+    shot = next((shot for shot in shots if shot.held_out), shots[0])  # a holdout starts with the first
+    color = load_photo(shot.photo, data.downscale, background=background if layout.composites else None).color
+    camera = Camera(shot.intrinsics, shot.world_to_camera, *shot.size).resized(color.shape[1], color.shape[0])
+    role = "test" if shot.held_out or data.holdout else "training"
+    return View(f"the {role} view {shot.name}", camera, torch.from_numpy(color))
+
+
+def _truth_files(data: Data) -> TruthFiles:
+    if data.kind == "tnt":
+        raise SurfelError("on Tanks and Temples each mesh would first have to be aligned with the scan, which is slow.")
+    files = ground_truth(data)
+    assert isinstance(files, TruthFiles)
+    return files
+
+
+def _require(entry: Entry, name: str) -> None:
+    if name not in entry.files:
+        raise SurfelError(f"the run has no {name}.")
+
+
+def _fitted(color: torch.Tensor, camera: Camera) -> np.ndarray:
+    image = Image.fromarray((255 * color.clamp(0, 1)).round().byte().numpy())
+    return np.asarray(image.resize((camera.width, camera.height), Image.Resampling.LANCZOS))
+
+
+def _grey(levels: np.ndarray) -> np.ndarray:
+    return np.dstack([levels.astype(np.uint8)] * 3)
