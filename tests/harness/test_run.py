@@ -41,9 +41,13 @@ def test_a_sweep_trains_once_for_its_meshes_and_ends_in_its_table(tmp_path):
         for text in (output, table.with_suffix(".md").read_text()):
             assert f"{result['metrics']['chamfer']:.3f}" in text and "within 1 mm" in text
 
+    page = table.with_name("report.html")
+    written = page.stat().st_mtime_ns
+    assert output.strip().endswith(str(page))
+
     again = call("run", *arguments, cwd=tmp_path)
-    assert "Run " not in again and again.strip() in output
-    assert not list(tmp_path.rglob("checkpoint*"))
+    assert "Run " not in again and again.strip() in output and page.stat().st_mtime_ns == written
+    assert not list(tmp_path.rglob("checkpoint.npz"))
 
 
 def test_the_other_meshers_and_the_shifted_principal_point(tmp_path):

@@ -5,6 +5,7 @@ import sys
 import time
 from collections import defaultdict
 from contextlib import ExitStack
+from pathlib import Path
 
 from surfel.errors import SurfelError
 from surfel.harness.config import Launch, SlurmCluster
@@ -15,7 +16,7 @@ from surfel.harness.plan.place import check_tools, describe_work, place
 from surfel.harness.provenance import checkout_state
 from surfel.harness.report.layout import Layout
 from surfel.harness.result import FILE
-from surfel.harness.signals import Stopped, stop_on_signals
+from surfel.harness.signals import Stopped, deferring_signals, stop_on_signals
 from surfel.harness.state import State, failures, states, summary
 from surfel.harness.store.code import freeze
 from surfel.harness.store.lock import locked
@@ -68,7 +69,8 @@ def _launch(sweep: Sweep, launch: Launch) -> None:
             for job in jobs:
                 job.save("queued")
             if isinstance(cluster, SlurmCluster):
-                slurm.submit(jobs, cluster)
+                with deferring_signals():  # or jobs could be in SLURM's queue with no record of them here
+                    slurm.submit(jobs, cluster)
                 return
             if not launch.wait:
                 local.detach(jobs)
@@ -118,6 +120,28 @@ def _report(sweep: Sweep, launch: Launch, found: dict[SweepRun, State]) -> None:
     first = found[sweep.runs[0]]
     if len(found) == 1 and first.kind == "failed":
         raise SurfelError(first.reason)
-    print(f"\n{table.text()}\n\nThe table and each run's files are in {sweep.folder}")
+    print(f"\n{table.text()}\n")
+    page = _analyse(sweep) if len(found) > 1 else None
+    print(f"The tables and each run's files are in {sweep.folder}" + (f"\nIts page is {page}" if page else ""))
     if any(state.kind != "done" for state in found.values()):
         raise SurfelError("\n".join([f"Of {len(found)} runs: {summary(found)}.", *failures(found)]))
+
+
+def _analyse(sweep: Sweep) -> Path | None:
+    """Writes the report, and shows its summary if rows have several runs. Returns the page, if there are meshes."""
+    from surfel.harness.report.analysis import Analysis  # pandas, which a job does without
+    from surfel.harness.report.formats import as_text, save_tables
+    from surfel.harness.report.tables import tables
+
+    analysis = Analysis(sweep.folder)
+    save_tables(analysis)
+    if len(analysis.rows) < len(sweep.runs):
+        print(as_text(tables(analysis)[0]), end="\n\n", flush=True)
+    if not any((run.folder / "mesh.ply").exists() for run in sweep.runs):
+        return None
+    page = sweep.folder / "report.html"
+    if not page.exists() or any(file.stat().st_mtime > page.stat().st_mtime for file in sweep.folder.glob(f"*/{FILE}")):
+        from surfel.harness.report.page.build import save_page
+
+        save_page(analysis)
+    return page

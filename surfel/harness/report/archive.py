@@ -1,4 +1,4 @@
-"""Keeps a sweep's result files, without its models and meshes and without the paths of the machine that ran it."""
+"""Keeps a sweep's result files, without its models and meshes and without the paths in its settings."""
 
 import shutil
 from dataclasses import replace

@@ -50,11 +50,11 @@ def _line(folder: Path, axes: dict[str, str], config: dict[str, Any], result: Re
     }
     if result is None or result.status != "done":
         return line
-    distance = data["tau"] or data["f1_distance"]
+    distance = f"{data['tau']:g}" if data["tau"] else f"{data['f1_distance'] or 0:g} mm"
     held_out = f", every {data['holdout']}th view held out" if data["holdout"] else ""
     stages = result.provenance.get("stages", {})
     return line | {
-        "protocol": (f"{result.protocol} with F1 within {distance:g}" if result.protocol else data["kind"]) + held_out,
+        "protocol": (f"{result.protocol} with F1 within {distance}" if result.protocol else data["kind"]) + held_out,
         "code": {name: stage["code"] for name, stage in stages.items()},
         **result.metrics,
         "surfels": result.surfels,

@@ -76,7 +76,10 @@ def _comparison(analysis: Analysis, row: str) -> list[Cell]:
     if math.isnan(effect.error):
         return [Cell(difference, effect.difference), verdict, Cell("at least 2")]
     low, high = (format(end, form) for end in effect.interval)
-    needed = Cell("" if effect.resolved else str(effect.needed or f"over {MAX_NEEDED}"), effect.needed)
+    needed = Cell(
+        "" if effect.resolved else str(effect.needed or f"over {MAX_NEEDED}"),
+        effect.needed or (None if effect.resolved else MAX_NEEDED + 1),
+    )
     return [Cell(f"{difference} [{low}, {high}]", effect.difference), verdict, needed]
 
 

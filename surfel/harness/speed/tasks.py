@@ -65,5 +65,5 @@ TASKS: dict[str, TaskMaker] = {
     FORWARD: _forward,
     BOTH_WAYS: _both_ways,
     STEP: _steps(Distortion("ndc_sq", 1000)),
-    L1_STEP: _steps(Distortion("l1", 0.1)),
+    L1_STEP: _steps(Distortion("l1", 0.3)),
 }

@@ -3,6 +3,7 @@
 import argparse
 import json
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,20 +15,24 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--widths", type=_at_least(1), nargs="+", default=[200, 800], help="of the images, in pixels")
     parser.add_argument("--views", type=_at_least(2), default=6, help="how many views a timing covers")
     parser.add_argument("--rounds", type=_at_least(1), default=5, help="how often each case is timed")
-    parser.add_argument("--geometry", action="store_true", help="time fusion and scoring instead")
+    parser.add_argument(
+        "--part",
+        choices=["training", "geometry", "commands"],
+        default="training",
+        help="geometry times fusion and scoring, and commands the handling of large sweeps; both make their own input",
+    )
     parser.add_argument("--json", type=Path, help="also write the figures to this file")
     options = parser.parse_args(arguments)
 
-    figures = _geometry() if options.geometry else _training(options)
+    figures = _training(options) if options.part == "training" else _other(options.part)
     if options.json:
         options.json.write_text(json.dumps(figures, indent=2) + "\n")
 
 
-def _geometry() -> dict[str, Any]:
-    from surfel.harness.speed.geometry import describe, measure
-
-    figures = measure()
-    print(describe(figures))
+def _other(part: str) -> dict[str, Any]:
+    benchmark = import_module(f"surfel.harness.speed.{part}")
+    figures = benchmark.measure()
+    print(benchmark.describe(figures))
     return figures
 
 
