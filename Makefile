@@ -11,7 +11,7 @@ demo: setup
 	$(BIN)/python bench/run.py -m dist=ndc_sq,l1 depth=median,expected
 
 test: setup
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check

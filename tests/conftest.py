@@ -1,4 +1,7 @@
 import os
+
+os.environ.setdefault("GOMP_SPINCOUNT", "10000")  # before torch loads: test processes share the cores
+
 from importlib import import_module
 from pathlib import Path
 
@@ -46,6 +49,13 @@ def pytest_generate_tests(metafunc):
         chosen = metafunc.config.getoption("backend")
         at_hand = [*backend.usable_cpu_kernels(), *["cuda"] * torch.cuda.is_available()]
         metafunc.parametrize("device", [chosen] if chosen else at_hand, indirect=True)
+
+
+def pytest_ignore_collect(collection_path, config):
+    """A GPU machine may lack what the other folders import."""
+    if config.getoption("backend") and collection_path.name in ("data", "harness", "mesh", "metrics", "slurm"):
+        return True
+    return None
 
 
 def pytest_collection_modifyitems(config, items):

@@ -2,4 +2,7 @@
 method: unbounded
 depth: ${depth.kind}
 resolution: 1024
+voxel: null  # in the uncontracted middle; it overrides the resolution
+truncation: null
+max_depth: null
 clusters: ${preset.clusters}

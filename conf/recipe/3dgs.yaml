@@ -6,3 +6,4 @@ defaults:
   - override /normal: none
   - override /prune: 3dgs
   - override /depth: expected
+recipe: 3dgs

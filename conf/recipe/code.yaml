@@ -15,3 +15,4 @@ defaults:
   - override /prune: code
   - override /truncation: code
   - override /fusion_centre: code
+recipe: code

@@ -16,3 +16,4 @@ defaults:
   - override /prune: paper
   - override /truncation: paper
   - override /fusion_centre: paper
+recipe: paper

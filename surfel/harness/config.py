@@ -50,6 +50,7 @@ class Data:
 @with_config(_STRICT)
 @dataclass(frozen=True)
 class RunSettings(TrainingSettings):
+    recipe: str  # only its name: it has already picked the other settings
     data: Data
     mesh: MeshSettings
     until: Literal["score", "mesh", "train"]

@@ -33,14 +33,16 @@ class Table:
     def text(self) -> str:
         return self._render("simple", str)
 
+    def cells(self, escape: Callable[[str], str] = str) -> list[list[str | float | None]]:
+        """With the figures as numbers."""
+        return [
+            [*map(escape, labels), *map(figures.get, self.columns), status] for labels, figures, status in self.rows
+        ]
+
     def save(self, folder: Path) -> None:
         write_text(folder / "table.md", self._render("pipe", as_markdown) + "\n")
         text = io.StringIO()
-        cells = [
-            [*map(as_spreadsheet_cell, labels), *map(figures.get, self.columns), status]
-            for labels, figures, status in self.rows
-        ]
-        csv.writer(text).writerows([self.header, *cells])
+        csv.writer(text).writerows([self.header, *self.cells(as_spreadsheet_cell)])
         write_text(folder / "table.csv", text.getvalue())
 
     def _render(self, style: str, escape: Callable[[str], str]) -> str:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from operator import attrgetter
 from pathlib import Path
 
@@ -136,7 +137,7 @@ def test_each_row_of_paper_against_code_moves_alone(group, choice):
 
 
 def test_the_paper_s_recipe_is_all_the_rows_and_the_command_line_beats_it():
-    assert only(*TNT, "recipe=paper") == only(*TNT, *PAPER)
+    assert only(*TNT, "recipe=paper") == replace(only(*TNT, *PAPER), recipe="paper")
     room = ["data=m360", "data.root=/m360", "data.scene=room"]
     assert [only(*room, *more).depth.kind for more in ([], ["recipe=paper"])] == ["expected", "median"]
     settings = only(*room, "recipe=paper", "depth=expected", "dist=none")

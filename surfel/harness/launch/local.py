@@ -10,7 +10,6 @@ from contextlib import ExitStack
 from surfel.harness.config import LocalCluster
 from surfel.harness.launch.job import Job, read_ticket
 from surfel.harness.process import set_up_process
-from surfel.harness.signals import Stopped
 from surfel.harness.store.lock import is_locked, locked
 from surfel.harness.table import save_table
 from surfel.harness.tracking.follow import finish_tracking
@@ -56,12 +55,11 @@ def run_jobs(jobs: list[Job], free: list[Slot]) -> None:
                 _explain_death(job, process.returncode)
                 if not alone:
                     print(f"{len(jobs) - len(waiting) - len(running)} of {len(jobs)} jobs have ended.", file=sys.stderr)
-    except Stopped:
+    finally:
         for process in running:
             process.terminate()
         for process in running:
             process.wait()
-        raise
 
 
 def detach(jobs: list[Job]) -> None:

@@ -4,6 +4,7 @@ import csv
 import io
 import logging
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +33,8 @@ def compute(inputs: Inputs, stage: "Stage", checkpoint_seconds: float) -> dict[s
     total = inputs.settings.train.iterations
     preview_interval = CHECK_INTERVAL * max(1, total // (PREVIEWS * CHECK_INTERVAL))
 
-    with deferring_signals() as signalled:
+    with deferring_signals() as signalled, ExitStack() as at_end:
+        at_end.callback(_save_curves, trainer, stage.folder)  # of a run that fails too
         for step in trainer.run(signalled):
             if (step - 1) % preview_interval == 0 or step == total:
                 _save_previews(inputs, trainer, stage.folder / "previews", step - 1)
@@ -46,7 +48,6 @@ def compute(inputs: Inputs, stage: "Stage", checkpoint_seconds: float) -> dict[s
                     logger.info("Saved a checkpoint at step %d.", step)
                     break
         seconds = time.monotonic() - started
-        _save_curves(trainer, stage.folder)
     trainer.surfels.save(stage.output)
     return {"surfels": len(trainer.surfels), "seconds": seconds}
 

@@ -36,7 +36,7 @@ def _mirror_table(slot: Slot) -> None:
     name = slot.sweep.folder.name
     with locked(slot.lock):
         table = Table([(run.axes, run.result()) for run in slot.sweep.runs])
-        rows = [[*labels, *map(figures.get, table.columns), status] for labels, figures, status in table.rows]
+        rows = table.cells()
         if not slot.holds(rows):
             remote = slot.open(name=f"{name} table", job_type="table", config={"sweep": name})
             remote.log({"table": wandb.Table(columns=list(table.header), data=rows)})

@@ -19,10 +19,9 @@ def config_key(axis: str) -> str:
 def config(run: SweepRun) -> dict[str, Any]:
     """The main axes are there even when they are not swept, so that runs of several sweeps can be grouped."""
     settings = run.settings
-    typed = dict(override.split("=", 1) for override in run.overrides)
     return {
         "sweep": run.folder.parent.name,
-        "recipe": typed.get("recipe", "code"),
+        "recipe": settings.recipe,
         "data": settings.data.kind,
         "scene": settings.data.folder.name,
         "primitive": settings.train.primitive,
