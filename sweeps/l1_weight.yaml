@@ -1,4 +1,5 @@
 # The sweep behind the weight in conf/dist/l1.yaml. It leaves out one built-in scene, so that one has seen no tuning.
+title: The weight of dist=l1
 overrides: [data=demo]
 rows:
   - {name: none, overrides: [dist=none]}
@@ -9,3 +10,4 @@ rows:
   - {name: L1 at 3, overrides: [dist=l1, dist.weight=3]}
 scenes: [teapot, chair, biplane]
 seeds: [0]
+metrics: [chamfer, f1, psnr_train]

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime
+from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from surfel.harness.store.code import CHECKOUT
@@ -15,15 +16,19 @@ if TYPE_CHECKING:
 
 
 def checkout_state() -> dict[str, Any]:
-    """The commit, and the files that differ from it. Both are None for an installed package."""
+    """The version, the commit, and the files that differ from it. The last two are None for an installed package."""
     if not (CHECKOUT / ".git").exists() or not shutil.which("git"):
-        return {"commit": None, "uncommitted_changes": None}
+        return {"version": version("surfel"), "commit": None, "uncommitted_changes": None}
 
     def git(*arguments: str) -> list[str]:
         return subprocess.run(["git", *arguments], cwd=CHECKOUT, capture_output=True, text=True).stdout.splitlines()
 
     changes = git("status", "--porcelain")
-    return {"commit": "".join(git("rev-parse", "HEAD")) or None, "uncommitted_changes": [line[3:] for line in changes]}
+    return {
+        "version": version("surfel"),
+        "commit": "".join(git("rev-parse", "HEAD")) or None,
+        "uncommitted_changes": [line[3:] for line in changes],
+    }
 
 
 def process_state(device: "torch.device") -> dict[str, Any]:

@@ -65,7 +65,7 @@ def _launch(sweep: Sweep, launch: Launch) -> None:
             sweep.save()
             jobs = _missing_jobs(sweep, launch)
             if not jobs:
-                return None
+                return
             for job in jobs:
                 job.save("queued")
             if isinstance(cluster, SlurmCluster):
