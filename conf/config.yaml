@@ -26,6 +26,8 @@ defaults:
 seed: 0
 device: auto  # cpu, cuda or cuda:N; auto takes a GPU if there is one
 until: score  # or mesh, or train
+loss: []  # extra terms, from the plugins' loss/ folder
+plugins: null  # a folder of your own losses, and of your own options for the groups above
 
 out: runs
 sweep: null  # a file in sweeps/, or a path

@@ -11,7 +11,7 @@ from annotated_types import Ge, Gt, Le
 from pydantic import ConfigDict, Discriminator, StringConstraints, TypeAdapter, ValidationError, with_config
 
 from surfel.errors import SurfelError, suggestion
-from surfel.settings import Count, MeshSettings, Positive, Step, TrainingSettings
+from surfel.settings import Count, MeshSettings, NonNegative, Positive, Step, TrainingSettings
 
 T = TypeVar("T")
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
@@ -47,12 +47,22 @@ class Data:
         return {"demo": "dtu", "dtu": "dtu", "tnt": f"tnt/{self.sampling}"}.get(self.kind)
 
 
+@dataclass(frozen=True)
+class Loss:
+    weight: NonNegative
+    after: Step  # it applies after this step
+    priors: dict[str, str]  # for each name, a folder in the scene's
+    options: dict[str, Any]  # its function's keyword arguments
+
+
 @with_config(_STRICT)
 @dataclass(frozen=True)
 class RunSettings(TrainingSettings):
     recipe: str  # only its name: it has already picked the other settings
     data: Data
     mesh: MeshSettings
+    loss: dict[str, Loss]
+    plugins: Path | None
     until: Literal["score", "mesh", "train"]
     device: Annotated[str, StringConstraints(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
 

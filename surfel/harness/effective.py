@@ -29,6 +29,7 @@ def effective_settings(settings: RunSettings) -> dict[str, dict[str, Any]]:
 def _training(config: dict[str, Any]) -> dict[str, Any]:
     training = {field.name: config[field.name] for field in fields(TrainingSettings)}
     training["data"] = {name: config["data"][name] for name in ("downscale", "photos", "holdout")}
+    training["loss"] = {name: loss for name, loss in config["loss"].items() if loss["weight"]}
     training["device"] = config["device"].partition(":")[0]
     raster, warmup = dict(training["raster"]), dict(training["warmup"])
     training |= {"raster": raster, "warmup": warmup}

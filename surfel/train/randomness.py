@@ -13,6 +13,7 @@ class Purpose(IntEnum):
     ROTATIONS = 0
     VIEW_ORDER = 1
     SPLITS = 2
+    EXTRA_LOSSES = 3
 
 
 def generator(seed: int, purpose: Purpose, index: int = 0) -> np.random.Generator:

@@ -1,7 +1,9 @@
 """The training loop."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, partial
+from types import MappingProxyType
 from typing import Self
 
 import torch
@@ -11,20 +13,23 @@ from tqdm import tqdm
 from surfel.backend import naming_the_load
 from surfel.budget import Budget
 from surfel.errors import SurfelError
+from surfel.losses.extra import ExtraLoss, Shot, Step
 from surfel.losses.normal import normal_loss
 from surfel.losses.photometric import photometric_loss
 from surfel.raster.maps import Maps
 from surfel.raster.native import render
 from surfel.scene import Scene
 from surfel.settings import TrainingSettings
-from surfel.surfels import Surfels
+from surfel.surfels import MAX_SH_DEGREE, Surfels
 from surfel.train.adam import Adam
 from surfel.train.densify import Densifier
-from surfel.train.randomness import view_order
+from surfel.train.neighbours import find_neighbours
+from surfel.train.randomness import Purpose, generator, view_order
 from surfel.train.start import initial_surfels
 from surfel.train.watch import LossWatch, check_finite
 
 CHECK_INTERVAL = 50
+NO_EXTRA: Mapping[str, ExtraLoss] = MappingProxyType({})
 
 
 def train(scene: Scene, settings: TrainingSettings, device: torch.device) -> Surfels:
@@ -39,7 +44,10 @@ def _never() -> bool:
 
 
 class Trainer:
-    def __init__(self, scene: Scene, settings: TrainingSettings, surfels: Surfels) -> None:
+    def __init__(
+        self, scene: Scene, settings: TrainingSettings, surfels: Surfels, extra: Mapping[str, ExtraLoss] = NO_EXTRA
+    ) -> None:
+        self.extra = extra
         self.views = scene.views
         self.settings = settings
         self.extent = scene.extent
@@ -55,8 +63,10 @@ class Trainer:
         self.next_step = 1
 
     @classmethod
-    def at_start(cls, scene: Scene, settings: TrainingSettings, device: torch.device) -> Self:
-        return cls(scene, settings, initial_surfels(scene, settings.seed, settings.train.primitive).to(device))
+    def at_start(
+        cls, scene: Scene, settings: TrainingSettings, device: torch.device, extra: Mapping[str, ExtraLoss] = NO_EXTRA
+    ) -> Self:
+        return cls(scene, settings, initial_surfels(scene, settings.seed, settings.train.primitive).to(device), extra)
 
     @property
     def surfels(self) -> Surfels:
@@ -118,32 +128,33 @@ class Trainer:
         screen = self.surfels.means.new_empty(len(self.surfels), 2).requires_grad_()
         self.budget.step = step
         maps, terms = self.losses(step, index, screen)
-        torch.autograd.backward(list(terms.values()))
+        torch.autograd.backward([term for term in terms.values() if term.requires_grad])
         self.watch.record(step, self.views[index].name, terms)
         if self.densifier.is_active(step):
             assert screen.grad is not None
             self.densifier.record(screen.grad, maps.radii)
 
     def update(self, step: int) -> None:
-        self.optimizer.step(self.rates(step), self.settings.train.rates.higher_sh, self.sh_degree(step))
+        degree = MAX_SH_DEGREE if self.extra else self.sh_degree(step)  # an extra loss may reach any coefficient
+        self.optimizer.step(self.rates(step), self.settings.train.rates.higher_sh, degree)
 
     def losses(self, step: int, view_index: int, screen: Tensor) -> tuple[Maps, dict[str, Tensor]]:
         """Renders the channels that this step's loss needs, and returns its weighted terms."""
         settings, camera = self.settings, self.views[view_index].camera
         dist_form = settings.dist.form if settings.dist.weight and step > settings.warmup.dist else "none"
         normal_form = settings.normal.form if settings.normal.weight and step > settings.warmup.normal else "none"
-        maps = render(
+        extra = {name: loss for name, loss in self.extra.items() if step > loss.after}
+        draw = partial(
+            render,
             self.surfels,
-            camera,
-            self.sh_degree(step),
-            self.background,
+            sh_degree=self.sh_degree(step),
+            background=self.background,
             raster=settings.raster,
-            geometry=dist_form != "none" or normal_form != "none",
-            distortion=dist_form,
             ndc_far=settings.ndc.far,
-            screen=screen,
             budget=self.budget,
         )
+        geometry = dist_form != "none" or normal_form != "none" or bool(extra)
+        maps = draw(camera, geometry=geometry, distortion=dist_form, screen=screen)
         terms = {"photometric": photometric_loss(maps.color, self.photos[view_index], settings.train.dssim_weight)}
         if dist_form != "none":
             terms["distortion"] = settings.dist.weight * maps.distortion.mean()
@@ -151,7 +162,25 @@ class Trainer:
             terms["normal"] = settings.normal.weight * normal_loss(
                 maps, camera, settings.depth.kind, normal_form, settings.normal.rays
             )
+        for name, loss in extra.items():
+            view, *neighbours = (self._shot(index, loss) for index in [view_index, *self._neighbours[view_index]])
+            seed = int(generator(settings.seed, Purpose.EXTRA_LOSSES, step).integers(2**63))
+            shown = Step(
+                step, self.surfels, view, maps, neighbours, lambda shot: draw(shot.camera, distortion="none"), seed
+            )
+            value = loss.function(shown)
+            if not isinstance(value, Tensor) or value.shape != ():
+                raise SurfelError(f"The {name} loss must return a tensor with no dimensions, as `.mean()` gives.")
+            terms[name] = loss.weight * value.float()
         return maps, terms
+
+    @cached_property
+    def _neighbours(self) -> list[list[int]]:
+        return find_neighbours([view.camera for view in self.views])
+
+    def _shot(self, index: int, loss: ExtraLoss) -> Shot:
+        view, photo = self.views[index], self.photos[index]
+        return Shot(view.name, view.camera, photo, {name: maps[index] for name, maps in loss.priors.items()})
 
     def view_index(self, step: int) -> int:
         epoch, position = divmod(step - 1, len(self.views))

@@ -91,7 +91,7 @@ def test_hydra_s_quotes_and_a_home_folder_are_understood():
         ("seed=-1", "seed=-1"),
         ("device=gpu", "device=gpu"),
         ("dist=none dist.weight=3", "turns that loss off"),
-        ("data=dtu", "needs data.root and data.scene"),
+        ("data=dtu", "This run needs data.root and data.scene"),
         ("dist", "write KEY=VALUE"),
         ("dist=l1,", "Cannot read"),
         ("out=", "empty value"),

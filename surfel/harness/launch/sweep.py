@@ -93,7 +93,7 @@ def _missing_jobs(sweep: Sweep, launch: Launch) -> list[Job]:
             groups[run.stages["train"]].append(run)
     if not groups:
         return []
-    code, checkout = freeze(launch.out / "store" / "code"), checkout_state()
+    code, checkout = freeze(launch.out / "store" / "code", sweep.runs[0].settings.plugins), checkout_state()
     return [Job(sweep, group, launch, code, checkout) for group in groups.values()]
 
 
@@ -124,7 +124,7 @@ def _report(sweep: Sweep, launch: Launch, found: dict[SweepRun, State]) -> None:
     page = _analyse(sweep) if len(found) > 1 else None
     print(f"The tables and each run's files are in {sweep.folder}" + (f"\nIts page is {page}" if page else ""))
     if any(state.kind != "done" for state in found.values()):
-        raise SurfelError("\n".join([f"Of {len(found)} runs: {summary(found)}.", *failures(found)]))
+        raise SurfelError("\n".join([f"Not all runs are done: {summary(found)}.", *failures(found)]))
 
 
 def _analyse(sweep: Sweep) -> Path | None:

@@ -16,8 +16,9 @@ from surfel.harness.launch.job import Job
 from surfel.harness.process import set_up_process
 from surfel.harness.provenance import process_state
 from surfel.harness.signals import Stopped
+from surfel.harness.store.code import PLUGINS
 from surfel.harness.store.lock import locked
-from surfel.harness.store.stage import Stage, input_digest
+from surfel.harness.store.stage import Stage, input_digest, inputs_of
 from surfel.harness.sweep import SweepRun
 from surfel.harness.table import save_table
 from surfel.harness.tracking.follow import mirrored
@@ -95,11 +96,11 @@ def _attempt(job: Job, run: SweepRun, failures: dict[Stage, str]) -> str | None:
 
 def _compute(job: Job, run: SweepRun, name: str, inputs: "Inputs") -> dict[str, Any]:
     stage, reads = run.stages[name], "score" if name == "score" else "train"
-    if input_digest(reads, run.settings.data) != run.inputs[reads]:
+    if input_digest(reads, *inputs_of(run.settings)) != run.inputs[reads]:
         raise SurfelError(f"The files of {run.settings.data.folder} have changed since the sweep was launched.")
     compute = import_module(f"surfel.harness.stages.{name}").compute
     arguments = {
-        "train": (inputs, stage, job.launch.checkpoint_seconds),
+        "train": (inputs, stage, job.launch.checkpoint_seconds, job.code / PLUGINS),
         "score": (run.settings.data, inputs.mesh_file),
     }
     start = time.monotonic()

@@ -1,5 +1,6 @@
 """From a command line to the checked settings of each run."""
 
+import copy
 import itertools
 import json
 import math
@@ -10,14 +11,17 @@ from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import hydra
+import yaml
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
-from omegaconf import MISSING, DictConfig, OmegaConf
+from omegaconf import MISSING, DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
 from surfel.errors import SurfelError, suggestion
 from surfel.harness.config import Launch, RunSettings, validate
 from surfel.harness.effective import effective_settings
 from surfel.harness.plan.groups import CONF, options_by_group
+from surfel.harness.plan.losses import is_loss_key, loss_settings, split_options
 from surfel.harness.plan.overrides import MAX_RUNS, PATH_KEYS, TEXT_KEYS, Axis, Choice, parse
 from surfel.harness.plan.sweep_file import rows_of
 from surfel.harness.report.layout import Layout
@@ -62,10 +66,13 @@ def plan(arguments: list[str]) -> Plan:
                 settings, launch = composer.settings(choices)
                 values = {choice.key: choice.value for choice in choices if choice.key in swept}
                 runs.append(Run(settings, tuple(map(str, choices)), ({"row": name} if sweep else {}) | values))
-                launches.add((launch, settings.device))
+                launches.add((launch, settings.device, settings.plugins))
     if len(launches) > 1:
-        raise SurfelError(f"The runs of a sweep must share {', '.join(_LAUNCH_KEYS)} and device.")
+        raise SurfelError(f"The runs of a sweep must share {', '.join(_LAUNCH_KEYS)}, device and plugins.")
     _refuse_twins(runs)
+    for choice in (choice for _, axes in rows for axis in axes for choice in axis if choice.key.startswith("loss.")):
+        if not any((name := choice.key.split(".")[1]) in run.settings.loss for run in runs):
+            raise SurfelError(f"{choice} has no effect without loss=[{name}].")
     return Plan(runs, launch, layout)
 
 
@@ -89,20 +96,24 @@ class _Composer:
             if not any(map(_is_all_scenes, choices)):
                 yield choices
                 continue
-            scenes = list(self._compose(_for_hydra(choices)).preset.scenes)
+            scenes = list(self._compose(_for_hydra(choices), _plugins(choices)).preset.scenes)
             others = tuple(choice for choice in choices if not _is_all_scenes(choice))
             yield from [(*others, Choice("data.scene", scene)) for scene in scenes] or [others]
 
     def settings(self, choices: Choices) -> tuple[RunSettings, Launch]:
         scene = next((choice.value for choice in choices if choice.key == "data.scene"), None)
-        config = json.loads(self._resolve(_for_hydra(choices), scene))
+        config = json.loads(
+            self._resolve(_for_hydra(choices), tuple(filter(is_loss_key, choices)), _plugins(choices), scene)
+        )
         for choice in filter(_is_set_directly, choices):
             node, name = _parent(config, choice.key)
             node[name] = choice.value
         if missing := [key for key, value in _flatten(config) if value == MISSING]:
-            raise SurfelError(f"data={config['data']['kind']} needs {' and '.join(missing)}.")
+            raise SurfelError(f"This run needs {' and '.join(missing)}.")
         for key, value in _flatten(config):
-            if isinstance(value, bool) and key not in _SWITCHES:  # pydantic would read it as 0 or 1
+            if (
+                isinstance(value, bool) and key not in _SWITCHES and ".options." not in key
+            ):  # pydantic would read it as 0 or 1
                 raise SurfelError(f"{key} cannot be {str(value).lower()}.")
         for key in PATH_KEYS:
             node, name = _parent(config, key)
@@ -110,17 +121,19 @@ class _Composer:
         launch = validate(Launch, {key: config.pop(key) for key in _LAUNCH_KEYS})
         return validate(RunSettings, config), launch
 
-    def _resolve_uncached(self, choices: Choices, scene: str | None) -> str:
+    def _resolve_uncached(self, choices: Choices, for_losses: Choices, plugins: Path | None, scene: str | None) -> str:
         """As JSON, which is quick to copy."""
-        composed = self._compose(choices)
+        composed = copy.deepcopy(self._compose(choices, plugins))
+        with open_dict(composed):
+            composed.loss = loss_settings(composed.pop("loss"), plugins, list(for_losses))
         own = {str(name).lower(): presets for name, presets in composed.preset.scenes.items()}
-        if presets := own.get(Path(scene or "").name.lower()):
-            composed = cast(DictConfig, OmegaConf.merge(composed, {"preset": presets}))
+        composed.preset.merge_with(own.get(Path(scene or "").name.lower(), {}))
         try:
             config = cast(Config, OmegaConf.to_container(composed, resolve=True))
         except OmegaConfBaseException as error:
             raise SurfelError(str(error).splitlines()[0]) from error
         del config["preset"]
+        config["loss"] = {name: split_options(settings) for name, settings in config["loss"].items()}
         return json.dumps(config)
 
 
@@ -133,32 +146,50 @@ def _is_set_directly(choice: Choice) -> bool:
 
 
 def _for_hydra(choices: Choices) -> Choices:
-    return tuple(choice for choice in choices if not _is_set_directly(choice))
+    return tuple(choice for choice in choices if not _is_set_directly(choice) and not is_loss_key(choice))
 
 
-def _compose(choices: Choices) -> DictConfig:
-    groups = options_by_group()
-    picks = [choice for choice in choices if choice.key in groups]
-    for pick in picks:
-        if pick.value not in (options := groups[pick.key]):
-            raise SurfelError(f"{pick} is not one of {', '.join(options)}.{suggestion(pick.value, options)}")
-    # Hydra would take these, and they would then be ignored.
-    if any(choice.prefix or choice.key.startswith(("preset", "hydra")) for choice in choices):
-        _refuse_unknown_keys(choices, picks)
-    try:
-        return hydra.compose("config", list(map(str, choices)))
-    except (HydraException, OmegaConfBaseException) as error:
-        _refuse_unknown_keys(choices, picks)
-        raise SurfelError(str(error).splitlines()[0]) from error
+def _plugins(choices: Choices) -> Path | None:
+    folder = next((Path(choice.value).expanduser().absolute() for choice in choices if choice.key == "plugins"), None)
+    if folder and not folder.is_dir():
+        raise SurfelError(f"There is no plugins folder {folder}.")
+    return folder
 
 
-def _refuse_unknown_keys(choices: Choices, picks: list[Choice]) -> None:
-    config = cast(Config, OmegaConf.to_container(hydra.compose("config", [f"{p.key}={p.value}" for p in picks])))
-    del config["preset"]
-    known = [*options_by_group(), *(key for key, _ in _flatten(config))]
+def _compose(choices: Choices, plugins: Path | None) -> DictConfig:
+    groups = options_by_group(plugins)
+    search = [f"hydra.searchpath=[{QuotedString(f'file://{plugins}', Quote.single).with_quotes()}]"] if plugins else []
+    picks = [*search]
     for choice in choices:
-        if choice.key not in known:
-            raise SurfelError(f"{choice.key} is not a setting.{suggestion(choice.key, known)}")
+        if options := groups.get(choice.key):
+            if choice.value not in options:
+                raise SurfelError(f"{choice} is not one of {', '.join(options)}.{suggestion(choice.value, options)}")
+            picks.append(f"{choice.key}={choice.value}")
+    values = [choice for choice in choices if choice.key not in groups]
+
+    def refuse_unknown_keys() -> None:
+        config = cast(Config, OmegaConf.to_container(_hydra_compose(picks)))
+        del config["preset"]
+        known = [*groups, *(key for key, _ in _flatten(config))]
+        for choice in values:
+            if choice.key not in known:
+                raise SurfelError(f"{choice.key} is not a setting.{suggestion(choice.key, known)}")
+
+    # Hydra would take these, and they would then be ignored.
+    if any(choice.prefix or choice.key.startswith(("preset", "hydra")) for choice in values):
+        refuse_unknown_keys()
+    try:
+        return _hydra_compose([*picks, *(f"{choice.key}={choice.value}" for choice in values)])
+    except SurfelError:
+        refuse_unknown_keys()
+        raise
+
+
+def _hydra_compose(overrides: list[str]) -> DictConfig:
+    try:
+        return hydra.compose("config", overrides)
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        raise SurfelError(" ".join(str(error.__cause__ or error).split("\n\n")[0].split())) from error
 
 
 def _flatten(config: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -10,9 +10,10 @@ CONF, SWEEPS, REPORTS = _HOME / "conf", _HOME / "sweeps", _HOME / "reports"
 
 
 @cache
-def options_by_group() -> dict[str, list[str]]:
-    return {folder.name: yaml_names(folder) for folder in sorted(CONF.iterdir()) if folder.is_dir()}
+def options_by_group(plugins: Path | None = None) -> dict[str, list[str]]:
+    groups = sorted(folder.name for folder in CONF.iterdir() if folder.is_dir())
+    return {group: [name for home in (CONF, plugins) if home for name in yaml_names(home / group)] for group in groups}
 
 
 def yaml_names(folder: Path) -> list[str]:
-    return sorted(file.stem for file in folder.glob("*.yaml"))
+    return sorted(file.stem for file in folder.glob("[!.]*.yaml"))

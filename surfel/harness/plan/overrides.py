@@ -13,7 +13,7 @@ from surfel.harness.plan.groups import options_by_group
 MAX_RUNS = 100_000
 
 # Hydra's grammar rejects ordinary paths and reads the scene 2024_01_15 as a number, so it never sees these values.
-PATH_KEYS = ("data.root", "data.truth", "out")
+PATH_KEYS = ("data.root", "data.truth", "out", "plugins")
 TEXT_KEYS = (*PATH_KEYS, "sweep", "data.scene", "data.photos", "cluster.partition", "cluster.constraint")
 _SWEPT_TEXT_KEYS = ("data.scene", "data.photos")
 

@@ -12,7 +12,7 @@ from surfel.harness.effective import effective_settings
 from surfel.harness.plan.compose import Run
 from surfel.harness.report.layout import Layout
 from surfel.harness.store.digest import digest
-from surfel.harness.store.stage import Store
+from surfel.harness.store.stage import Store, inputs_of
 from surfel.harness.sweep import Sweep, SweepRun, file_name
 
 logger = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def place(runs: list[Run], launch: Launch, layout: Layout) -> Sweep:
     placed = [
         SweepRun(
             folder / name, run.axes, list(run.overrides), plain(run.settings), own,
-            {stage: store.input_digest(stage, run.settings.data) for stage in own}, older_code,
+            {stage: store.input_digest(stage, *inputs_of(run.settings)) for stage in own}, older_code,
         )
         for run, name, own, older_code in zip(runs, names, stages, older, strict=True)
     ]  # fmt: skip
@@ -83,11 +83,11 @@ def describe_work(sweep: Sweep) -> str:
 def _check_data(runs: list[Run], store: Store) -> None:
     """One error for all the scenes."""
     faults = []
-    for stage, data in dict.fromkeys(
-        (stage, run.settings.data) for run in runs for stage in effective_settings(run.settings)
+    for stage, inputs in dict.fromkeys(
+        (stage, inputs_of(run.settings)) for run in runs for stage in effective_settings(run.settings)
     ):
         try:
-            store.input_digest(stage, data)
+            store.input_digest(stage, *inputs)
         except SurfelError as error:
             faults.append(str(error))
     if faults:
@@ -97,6 +97,9 @@ def _check_data(runs: list[Run], store: Store) -> None:
 def _warn_of_idle_losses(runs: list[Run]) -> None:
     warnings = set()
     for run in runs:
+        for name, loss in run.settings.loss.items():
+            if loss.weight and loss.after + 1 >= run.settings.train.iterations:
+                warnings.add(f"Training stops before loss.{name}.after, so that loss will have no effect.")
         for name in ("dist", "normal"):
             term = getattr(run.settings, name)
             if term.weight and getattr(run.settings.warmup, name) + 1 >= run.settings.train.iterations:

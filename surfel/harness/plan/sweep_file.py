@@ -13,7 +13,7 @@ from surfel.harness.plan.overrides import Axis, Choice, parse
 from surfel.harness.report.layout import METRICS, Layout
 
 _LAUNCH = [field.name for field in fields(Launch)]
-_SAME_PROTOCOL = ("data.root", "data.truth", "data.scene", "data.lpips", "seed", "device")
+_SAME_PROTOCOL = ("data.root", "data.truth", "data.scene", "data.lpips", "seed", "device", "plugins")
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,11 @@ def rows_of(sweep: str, typed: list[Axis]) -> tuple[list[tuple[str, list[Axis]]]
         file = validate(SweepFile, content or {})
         common = _by_key(parse(file.overrides))
         own = [_by_key(parse(row.overrides)) for row in file.rows]
+        if any("plugins" in axes for axes in (common, *own)):
+            raise SurfelError("plugins runs code, so only the command line may set it.")
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+        raise SurfelError(f"In {path}, line {line}: {error.problem}.") from error
     except (yaml.YAMLError, UnicodeDecodeError, SurfelError) as error:
         raise SurfelError(f"In {path}: {' '.join(str(error).split())}") from error
 

@@ -38,7 +38,8 @@ def archive(sweep: Sweep, folder: Path) -> None:
 
 def _portable(config: dict[str, Any]) -> dict[str, Any]:
     return config | {
-        "data": config["data"] | {key: (path := config["data"][key]) and Path(path).name for key in ("root", "truth")}
+        "plugins": config["plugins"] and Path(config["plugins"]).name,
+        "data": config["data"] | {key: (path := config["data"][key]) and Path(path).name for key in ("root", "truth")},
     }
 
 

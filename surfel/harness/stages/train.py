@@ -14,6 +14,7 @@ from PIL import Image
 from surfel.files import replacing, write_text
 from surfel.harness.signals import deferring_signals
 from surfel.harness.stages.inputs import Inputs
+from surfel.harness.stages.plugins import extra_losses
 from surfel.train.checkpoint import DamagedCheckpointError, restore_checkpoint, save_checkpoint
 from surfel.train.trainer import CHECK_INTERVAL, Trainer
 
@@ -26,8 +27,8 @@ CURVE_SECONDS = 10
 logger = logging.getLogger(__name__)
 
 
-def compute(inputs: Inputs, stage: "Stage", checkpoint_seconds: float) -> dict[str, Any]:
-    trainer = Trainer.at_start(inputs.scene, inputs.settings, inputs.device)
+def compute(inputs: Inputs, stage: "Stage", checkpoint_seconds: float, plugins: Path) -> dict[str, Any]:
+    trainer = Trainer.at_start(inputs.scene, inputs.settings, inputs.device, extra_losses(inputs, plugins))
     started = time.monotonic() - _resume(stage.checkpoint, trainer)
     saved_at = drawn_at = time.monotonic()
     total = inputs.settings.train.iterations

@@ -14,28 +14,37 @@ from surfel.harness.store.digest import digest, file_digest
 
 PACKAGE = Path(surfel.__file__).resolve().parent
 CHECKOUT = PACKAGE.parent
+PLUGINS = "surfel_plugins"  # the package that the user's folder is imported as
 _BUILT_FROM = "_sources.txt"  # written by CMakeLists.txt, beside the compiled kernels
 
 
 def stage_code(stage: str) -> str:
-    """Covers every module that the stage's own imports, however indirectly. Comments and layout do not count."""
+    return _code(f"surfel.harness.stages.{stage}", None)
+
+
+def loss_code(plugins: Path | None, name: str) -> str:
+    return _code(f"{PLUGINS}.loss.{name}", plugins)
+
+
+def _code(module: str, plugins: Path | None) -> str:
+    """Covers every module that it imports, however indirectly. Comments and layout do not count."""
     modules: dict[str, str] = {}
-    waiting = [f"surfel.harness.stages.{stage}"]
+    waiting = [module]
     while waiting:
         name = waiting.pop()
-        if name not in modules and (source := _read_module(name)):
+        folder = {"surfel": PACKAGE, PLUGINS: plugins}.get(name.partition(".")[0])
+        if folder and name not in modules and (source := _read_module(name, folder)):
             modules[name], imports = source
             waiting += [*imports, name.rpartition(".")[0]]
     return digest([modules, _kernel_sources() if "surfel.backend" in modules else None])
 
 
 @cache
-def _read_module(name: str) -> tuple[str, list[str]] | None:
-    """Its code without comments and docstrings, and the names that it imports. None unless it is a module of ours."""
-    package, *parts = name.split(".")
-    stem = PACKAGE.joinpath(*parts)
+def _read_module(name: str, folder: Path) -> tuple[str, list[str]] | None:
+    """Its code without comments and docstrings, and the names that it imports. None if the name is no module's."""
+    stem = folder.joinpath(*name.split(".")[1:])
     path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
-    if package != "surfel" or not path.is_file():
+    if not path.is_file():
         return None
     try:
         tree = ast.parse(path.read_bytes(), path)
@@ -77,22 +86,25 @@ def _kernels_folder() -> Path:
     raise SurfelError("The kernels are not built. Run `make setup`.")
 
 
-def freeze(parent: Path) -> Path:
-    """A copy of the package as it is now, in a folder under `parent` that equal copies share."""
+def freeze(parent: Path, plugins: Path | None = None) -> Path:
+    """A copy of the package and the plugins' modules as they are now, in a folder that equal copies share."""
     files = {
-        str(path.relative_to(folder)): path
+        f"surfel/{path.relative_to(folder)}": path
         for folder in (_kernels_folder(), PACKAGE)
         for path in folder.rglob("*")
         if path.is_file() and "__pycache__" not in path.parts and not path.name.startswith(".")
     }
+    if plugins:
+        own = [*plugins.glob("*.py"), *plugins.glob("loss/**/*.py")]
+        files |= {f"{PLUGINS}/{path.relative_to(plugins)}": path for path in own}
     frozen = parent / digest({name: file_digest(path) for name, path in files.items()})
     if not frozen.exists():
         parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".", dir=parent) as scratch:
             draft = Path(scratch) / "draft"
             for name, path in files.items():
-                (draft / "surfel" / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(path, draft / "surfel" / name)
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(path, draft / name)
             try:
                 draft.rename(frozen)
             except OSError:

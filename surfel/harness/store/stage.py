@@ -1,7 +1,8 @@
 """The result store: one folder for each stage ever computed, named by all that decides its output.
 
 A stage's folder is PARENT/NAME-SETTINGS/CODE, where PARENT is the folder of the stage that it reads, SETTINGS covers
-its effective settings and its data, and CODE its source. `stage.json` is written last, and says that it is done.
+its effective settings, its data and the user's losses, and CODE our source.
+`stage.json` is written last, and says that it is done.
 """
 
 from dataclasses import dataclass
@@ -9,11 +10,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from surfel.data.priors import prior_files
 from surfel.files import read_json, write_json
 from surfel.harness.config import Data, RunSettings
 from surfel.harness.datasets import ground_truth, scene_files
 from surfel.harness.effective import PARENTS, effective_settings
-from surfel.harness.store.code import stage_code
+from surfel.harness.store.code import loss_code, stage_code
 from surfel.harness.store.digest import data_digest, digest
 
 FORMAT = 1
@@ -49,10 +51,17 @@ class Stage:
         write_json(self.folder / RECORD, {"format": FORMAT, **record})
 
 
-def input_digest(stage: str, data: Data) -> str | None:
+def inputs_of(settings: RunSettings) -> tuple[Data, tuple[str, ...]]:
+    """Its data, and the folders of the priors that its losses read."""
+    return settings.data, tuple(
+        folder for loss in settings.loss.values() if loss.weight for folder in loss.priors.values()
+    )
+
+
+def input_digest(stage: str, data: Data, priors: tuple[str, ...]) -> str | None:
     """Of the files that the stage is the first to read."""
     if stage == "train":
-        return data_digest(scene_files(data))
+        return data_digest([*scene_files(data), *(file for name in priors for file in prior_files(data.folder / name))])
     return data_digest(ground_truth(data).files()) if stage == "score" else None
 
 
@@ -61,13 +70,15 @@ class Store:
         self.folder = out / "store"
         self.input_digest = cache(input_digest)
         self.code = cache(stage_code)
+        self.loss_code = cache(loss_code)
 
     def stages(self, settings: RunSettings, accept_older_code: bool) -> dict[str, Stage]:
         """Where each of the run's stages is, or will be."""
         stages: dict[str, Stage] = {}
         for name, effective in effective_settings(settings).items():
             parent = stages[before].folder if (before := PARENTS[name]) else self.folder
-            versions = parent / f"{name}-{digest([effective, self.input_digest(name, settings.data)])}"
+            losses = [self.loss_code(settings.plugins, loss) for loss in effective.get("loss", ())]
+            versions = parent / f"{name}-{digest([effective, self.input_digest(name, *inputs_of(settings)), losses])}"
             stages[name] = Stage(versions / self.code(name))
             if accept_older_code and not stages[name].is_done() and (records := list(versions.glob(f"*/{RECORD}"))):
                 stages[name] = Stage(max(records, key=lambda record: record.stat().st_mtime).parent)

@@ -34,9 +34,9 @@ def main(arguments: list[str]) -> None:
     for folder in folders:
         analysis = Analysis(folder.absolute(), "scenes in general" if options.general else None)
         save_tables(analysis)
-        print(
-            f"{analysis.title}\n\n{as_text(tables(analysis)[0])}\n\nIts tables are report.md, .csv and .tex in {folder}"
-        )
+        summary, *others = tables(analysis)
+        shown = [summary, *(others[-1:] if (analysis.runs["status"] != "done").any() else [])]
+        print(analysis.title, *map(as_text, shown), f"Its tables are report.md, .csv and .tex in {folder}", sep="\n\n")
         if not options.no_page:
             from surfel.harness.report.page.build import save_page
 

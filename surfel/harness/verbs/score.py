@@ -13,7 +13,8 @@ def main(arguments: list[str]) -> None:
     parser.add_argument(
         "overrides", nargs="+", metavar="KEY=VALUE", help="mesh_file=PATH or surfels_file=PATH, and more"
     )
-    overrides = parser.parse_args(arguments).overrides
+    parser.add_argument("-m", "--multirun", action="store_true", help="as in Hydra, but a sweep does not need it")
+    overrides = parser.parse_intermixed_args(arguments).overrides
     sources = [override for override in overrides if override.partition("=")[0] in SOURCES]
     if len(sources) != 1:
         raise SurfelError("Give one of mesh_file=PATH and surfels_file=PATH.")

@@ -1,0 +1,112 @@
+"""A loss from outside the checkout, written as the manual says."""
+
+import csv
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from surfel import SurfelError
+from surfel.data.demo import ensure_scene
+from surfel.harness.plan.compose import plan, plan_one
+from surfel.harness.store.stage import Store
+from tests.harness.commands import TINY, call, results
+
+MANUAL = Path(__file__).parents[2] / "docs/your-own-loss.md"
+
+
+@pytest.fixture
+def ideas(tmp_path):
+    home = tmp_path / "l'été, (2)"
+    for name, text in re.findall(r"`(ideas/\S+)`:\n\n```\w+\n(.*?)```", MANUAL.read_text(), re.DOTALL):
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text(text)
+    return home / "ideas"
+
+
+def test_the_manual_s_loss_is_swept_logged_and_lands_in_a_table(ideas):
+    sweep = ["plugins=ideas", "loss=[],[smooth]", "loss.smooth.after=50", "train.iterations=101", "cluster.cpu_jobs=2"]
+    call("run", *TINY, *sweep, cwd=ideas.parent)
+    (table,) = ideas.parent.rglob("table.csv")
+    plain, smooth = csv.DictReader(table.read_text().splitlines())
+    assert (plain["loss"], smooth["loss"]) == ("[]", "[smooth]") and plain["psnr_train"] != smooth["psnr_train"]
+    (folder,) = (folder for folder, result in results(ideas.parent / "runs").items() if result["config"]["loss"])
+    before, after = csv.DictReader((folder / "curves.csv").read_text().splitlines())
+    assert before["smooth"] == "" and float(after["smooth"]) > 0
+
+
+def test_only_a_loss_s_own_code_and_settings_count(ideas, tmp_path):
+    def training(*more):
+        """In a folder of its own each time, as a process reads a file once."""
+        copy = shutil.copytree(ideas, tmp_path / str(len(list(tmp_path.iterdir()))))
+        return Store(tmp_path).stages(plan_one([f"plugins={copy}", "loss=[smooth]", *more]), False)["train"]
+
+    (ideas / "common.py").write_text("SCALE = 1")
+    (ideas / "loss/smooth.py").write_text("from ..common import SCALE\n" + (ideas / "loss/smooth.py").read_text())
+    first = training()
+    (ideas / "loss/other.py").write_text("def loss(step): ...")
+    assert training() == first != training("loss.smooth.sharpness=5")
+    assert training("loss.smooth.weight=0") == Store(tmp_path).stages(plan_one([]), False)["train"]
+    (ideas / "common.py").write_text("SCALE = 2")
+    assert training() != first
+
+
+def test_a_loss_sees_priors_and_neighbours_and_can_share_code(ideas, tmp_path):
+    scene = shutil.copytree(ensure_scene(plan_one([]).data.root, "teapot"), tmp_path / "scene")
+    (ideas / "common.py").write_text("def axis(shot): return shot.camera.world_to_camera[2, :3]")
+    (ideas / "loss/probe.yaml").write_text("\ufeffweight: 1\r\npriors: {marks: marks}\r\nstrict: true\r\n")
+    (ideas / "loss/probe.py").write_text(
+        "from ..common import axis\n"
+        "def loss(step, strict):\n"
+        "    for shot in [step.view, *step.neighbours]:\n"
+        "        marks = shot.priors['marks']\n"
+        "        assert marks.shape == (30, 40, 2) and marks[3, 5].tolist() == [int(shot.name[:4]), 11]\n"
+        "        assert axis(shot) @ axis(step.view) > 0.866 and strict is True\n"
+        "    zero = step.surfels.sh.new_zeros(())\n"
+        "    return sum((step.render(shot).alpha.mean() for shot in step.neighbours[:1]), zero)\n"
+    )
+    arguments = ["data=folder", f"data.root={scene}", *TINY, "train.iterations=40", f"out={tmp_path}"]
+    arguments += [f"plugins={ideas}", "loss=[probe]"]
+    assert "There are no priors in" in call("run", *arguments, status=1)
+    (scene / "marks").mkdir()
+    for photo in (scene / "images").iterdir():
+        np.save(
+            scene / "marks" / photo.stem,
+            np.stack(np.broadcast_arrays(int(photo.stem), np.tile(range(80), (60, 1))), -1),
+        )
+    call("run", *arguments)
+    (folder,) = results(tmp_path)
+    assert float(next(csv.DictReader((folder / "curves.csv").read_text().splitlines()))["probe"]) > 0.01
+    np.save(scene / "marks/0003", np.zeros((80, 60)))
+    assert "0003.npy has shape (80, 60)" in call("run", *arguments, status=1)
+
+
+def test_the_folder_adds_options_to_groups(ideas):
+    (ideas / "ndc").mkdir()
+    (ideas / "ndc/near.yaml").write_text("far: 3")
+    assert plan_one([f"plugins={ideas}", "ndc=near"]).ndc.far == 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("loss=[smoth]", "Did you mean smooth?"),
+        ("loss=smooth", r"as in loss=\[a,b\]"),
+        ("loss=[smooth] loss.smooth.wieght=1", "Did you mean loss.smooth.weight?"),
+        ("loss=[smooth] loss.smooth.weight=abc", "loss.smooth.weight=abc"),
+        ("loss.smooth.weight=1", r"no effect without loss=\[smooth\]"),
+        ("loss=[],[smooth] loss.smooth.weight=0", "same effective settings"),
+        ("loss=[normal]", "cannot be named normal"),
+    ],
+)
+def test_mistakes_are_named(ideas, arguments, message):
+    with pytest.raises(SurfelError, match=message):
+        plan([f"plugins={ideas}", *arguments.split()])
+
+
+def test_a_sweep_file_cannot_bring_code_with_it(tmp_path):
+    (tmp_path / "s.yaml").write_text("rows: [{name: a, overrides: [plugins=.]}]")
+    with pytest.raises(SurfelError, match="only the command line"):
+        plan([f"sweep={tmp_path / 's.yaml'}"])
