@@ -58,6 +58,9 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 endif()
 
 if(SURFEL_CUDA)
+  if(NOT CMAKE_CUDA_COMPILER)
+    unset(CMAKE_CUDA_COMPILER CACHE)  # look again: nvcc may have come since the last build
+  endif()
   include(CheckLanguage)
   check_language(CUDA)
 endif()
@@ -73,3 +76,4 @@ if(SURFEL_CUDA AND CMAKE_CUDA_COMPILER)
   add_backend(_cuda cuda/frame.h ${cuda_sources})
   target_compile_options(_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--ftz=true -lineinfo>)
 endif()
+unset(SURFEL_CUDA CACHE)  # it holds for one build

@@ -42,7 +42,11 @@ def _load(name: str) -> ModuleType:
     try:
         return import_module(f"surfel._{name}")
     except ModuleNotFoundError as error:
-        remedy = " Install it again with nvcc on the PATH, or use device=cpu." if name == "cuda" else ""
+        remedy = (
+            " Install it again with nvcc on the PATH (in a checkout, `make -B setup`), or use device=cpu."
+            if name == "cuda"
+            else ""
+        )
         raise SurfelError(f"This installation of surfel has no {name} kernels.{remedy}") from error
 
 

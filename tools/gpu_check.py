@@ -60,10 +60,13 @@ def architecture() -> str:
 def build() -> Record:
     install = ["-m", "pip", "install", "--quiet", "--no-index", "--find-links", "wheels"]
     libraries = python(*install, "--requirement", "tools/gpu-requirements.txt")
+    peer = python(*install, "--no-deps", "gsplat==1.5.3")  # or pip would check torch's own requirements too
     kernels = python(
         *install, "--no-build-isolation", "--no-deps", "--editable", ".", CUDAARCHS=architecture().replace(".", "")
     )
-    return all_of({"libraries": libraries, "kernels": kernels, "import": python("-c", "import surfel._cuda")})
+    return all_of(
+        {"libraries": libraries, "gsplat": peer, "kernels": kernels, "import": python("-c", "import surfel._cuda")}
+    )
 
 
 def tests() -> Record:

@@ -218,7 +218,8 @@ def test_a_sweep_with_one_crash_is_four_runs_in_one_group(tmp_path):
         )
         axes = {"dist": run.axes["dist"], "normal/weight": run.axes["normal.weight"], "normal": "code", "seed": 0}
         axes |= {"depth": "median", "ndc": "far100", "warmup": "none", "recipe": "code", "scene": "teapot"}
-        assert mirror["config"].items() > axes.items() and mirror["config"]["settings"] == run.config
+        assert mirror["config"].items() > axes.items()
+        assert mirror["config"]["settings"] | {"loss": {}} == run.config  # W&B drops an empty map
         assert mirror["kinds"] <= {"header", "run", "telemetry", "files", "history", "summary", "exit"}
         assert not {"host", "git"} & {*mirror}
     assert {file.name for file in sweep.folder.glob("wandb/offline-run-*/files/*")} == {"media"}
