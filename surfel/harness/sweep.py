@@ -51,6 +51,10 @@ class SweepRun:
     def result(self) -> Result | None:
         return Result.load(self.folder)
 
+    def fail_if_unfinished(self, reason: str | None) -> None:
+        if self.result() is None:
+            self.conclude(reason)
+
     def conclude(self, failure: str | None = None) -> None:
         """Shows the finished stages' files here, and then writes the result. A failed run shows no figure."""
         result = Result(status="failed" if failure else "done", reason=failure, axes=self.axes, config=self.config)

@@ -9,14 +9,16 @@ from tabulate import tabulate
 
 from surfel.files import write_text
 from surfel.harness.escape import as_markdown, as_spreadsheet_cell
+from surfel.harness.report.layout import METRICS
 from surfel.harness.result import Result
 from surfel.harness.store.lock import locked
 from surfel.harness.sweep import Sweep
 
-_DECIMALS = {
-    "chamfer": 3, "accuracy": 3, "completion": 3, "f1": 3, "precision": 3, "recall": 3, "psnr_train": 2,
-    "psnr_test": 2, "ssim_test": 3, "lpips_test": 3, "lpips_release_test": 3, "surfels": 0, "train_seconds": 0,
-}  # fmt: skip
+_SHOWN = (
+    "chamfer", "accuracy", "completion", "f1", "precision", "recall", "psnr_train",
+    "psnr_test", "ssim_test", "lpips_test", "lpips_release_test", "surfels",
+)  # fmt: skip
+_DECIMALS = {name: METRICS[name].decimals for name in _SHOWN} | {"train_seconds": 0}
 
 
 class Table:

@@ -103,6 +103,5 @@ def _explain_death(job: Job, code: int) -> None:
         hint = ", as the system does when memory runs out" if code == -signal.SIGKILL else ""
         reason = f"Its process was killed by {signal.Signals(-code).name}{hint}."
     for run in job.runs:
-        if run.result() is None:
-            run.conclude(reason)
+        run.fail_if_unfinished(reason)
     save_table(job.sweep)

@@ -96,8 +96,7 @@ def requeue_if_out_of_time(job: Job, cause: signal.Signals) -> None:
         return
     if int(os.environ.get("SLURM_RESTART_COUNT", 0)) >= cluster.max_requeues:
         for run in job.runs:
-            if run.result() is None:
-                run.conclude(f"It ran out of time after {cluster.max_requeues} requeues. Raise cluster.minutes.")
+            run.fail_if_unfinished(f"It ran out of time after {cluster.max_requeues} requeues. Raise cluster.minutes.")
         return
     import submitit
 

@@ -113,8 +113,7 @@ def _report(sweep: Sweep, launch: Launch, found: dict[SweepRun, State]) -> None:
         # Under the lock, since a network file system may show a job's own result only now.
         if state.kind == "failed":
             with locked(run.lock):
-                if run.result() is None:
-                    run.conclude(state.reason)
+                run.fail_if_unfinished(state.reason)
     table = save_table(sweep)
     finish_tracking(sweep, launch.tracker)
     first = found[sweep.runs[0]]
