@@ -1,6 +1,6 @@
 """PLY files as structured arrays. The usual packages are GPL, drop unknown properties, or accept truncated files."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
@@ -59,9 +59,21 @@ def read_columns(path: Path, vertices: np.ndarray, names: list[str]) -> np.ndarr
     return structured_to_unstructured(vertices[names], copy=True)
 
 
-def write_vertices(path: Path, names: list[str], table: np.ndarray, comment: str = "") -> None:
-    """Writes `table`, (N, len(names)), as little-endian float32."""
-    _write(path, unstructured_to_structured(np.ascontiguousarray(table, "<f4"), names=names), None, comment)
+def read_comments(path: Path) -> list[str]:
+    with _opened(path, "PLY file") as file:
+        _read_header(file)
+        length = file.tell()
+        file.seek(0)
+        lines = file.read(length).decode("latin-1").splitlines()
+    return [line.removeprefix("comment ") for line in lines if line.startswith("comment ")]
+
+
+def write_vertices(
+    path: Path, names: list[str], table: np.ndarray, comment: str = "", doubles: Collection[str] = ()
+) -> None:
+    """Writes `table`, (N, len(names)), as little-endian float32, but for the columns named in `doubles`."""
+    row = np.dtype([(name, "<f8" if name in doubles else "<f4") for name in names])
+    _write(path, unstructured_to_structured(np.ascontiguousarray(table), row), None, comment)
 
 
 def write_colored(
@@ -73,7 +85,7 @@ def write_colored(
 
 
 def _write(path: Path, vertices: np.ndarray, faces: np.ndarray | None, comment: str) -> None:
-    header = ["ply", "format binary_little_endian 1.0", *([f"comment {comment}"] if comment else [])]
+    header = ["ply", "format binary_little_endian 1.0", *(f"comment {line}" for line in comment.splitlines())]
     header += [f"element vertex {len(vertices)}"]
     header += [f"property {_PLY_TYPE[vertices.dtype[name].name]} {name}" for name in vertices.dtype.names or ()]
     tables = [vertices]

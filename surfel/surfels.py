@@ -59,7 +59,8 @@ class Surfels:
     def to(self, target: torch.device | torch.dtype | str) -> Self:
         return self.map(lambda tensor: tensor.to(target))
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: str | PathLike[str], comment: str = "") -> None:
+        """Everything is written as float32, but for means that are float64."""
         sh_rest = self.sh[:, 1:].transpose(1, 2).flatten(1)  # the file is channel-major
         columns = [
             (["x", "y", "z"], self.means),
@@ -72,17 +73,19 @@ class Surfels:
         ]
         names = [name for group, _ in columns for name in group]
         table = torch.cat([values for _, values in columns], dim=1).detach().cpu().numpy()
-        ply.write_vertices(Path(path), names, table, comment=f"surfel format {PLY_FORMAT}")
+        doubles = ply.AXES if self.means.dtype == torch.float64 else []
+        ply.write_vertices(Path(path), names, table, f"surfel format {PLY_FORMAT}\n{comment}", doubles)
 
     @staticmethod
-    def load(path: str | PathLike[str]) -> "Surfels":
+    def load(path: str | PathLike[str], means_dtype: torch.dtype = torch.float32) -> "Surfels":
         """Reads a PLY of any SH degree up to 3; missing degrees are zero. One with three scales gives `Gaussians`."""
         file = Path(path)
         vertices = ply.read_vertices(file)
         properties = vertices.dtype.names or ()
 
-        def read(names: list[str]) -> Tensor:
-            values = ply.read_columns(file, vertices, names).astype(np.float32, order="C")
+        def read(names: list[str], dtype: torch.dtype = torch.float32) -> Tensor:
+            kind = np.float64 if dtype == torch.float64 else np.float32
+            values = ply.read_columns(file, vertices, names).astype(kind, order="C")
             if not np.isfinite(values).all():
                 raise SurfelError(f"{file} holds values that are not finite, in {names[0]} to {names[-1]}.")
             return torch.from_numpy(values)
@@ -96,7 +99,7 @@ class Surfels:
         if rest:
             sh[:, 1 : 1 + rest // 3] = read(_numbered("f_rest", rest)).unflatten(1, (3, -1)).transpose(1, 2)
         log_scales = read(_numbered("scale", kind.SCALES))
-        return kind(read(["x", "y", "z"]), read(_numbered("rot", 4)), log_scales, read(["opacity"])[:, 0], sh)
+        return kind(read(ply.AXES, means_dtype), read(_numbered("rot", 4)), log_scales, read(["opacity"])[:, 0], sh)
 
     def normals(self) -> Tensor:
         """(N, 3), of either sign."""

@@ -71,7 +71,9 @@ def _attempt(job: Job, run: SweepRun, failures: dict[Stage, str]) -> str | None:
 
     logger.info("Run %d of %d: %s", job.sweep.runs.index(run) + 1, len(job.sweep.runs), run.label)
     remove_partial_files(run.folder)
-    inputs = Inputs(run.settings, run.stages["train"].output, run.stages.get("mesh", run.stages["train"]).output)
+    inputs = Inputs(
+        run.settings, run.stages["train"].output, run.stages["mesh"].output if "mesh" in run.stages else None
+    )
     for name, stage in run.stages.items():
         if stage in failures:
             return failures[stage]

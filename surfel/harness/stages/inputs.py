@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from surfel.backend import choose_device
+from surfel.data.frame import SceneFrame
 from surfel.data.load import load_scene
 from surfel.raster.maps import Maps
 from surfel.raster.native import render
@@ -25,9 +26,11 @@ def load(settings: "RunSettings") -> Scene:
 
 @dataclass
 class Inputs:
+    """The files are in the input's coordinates. `scene`, `surfels` and `render` are in `frame`."""
+
     settings: "RunSettings"
     surfels_file: Path
-    mesh_file: Path
+    mesh_file: Path | None = None  # None if the run has no mesh stage
 
     @cached_property
     def device(self) -> torch.device:
@@ -38,8 +41,13 @@ class Inputs:
         return load(self.settings)
 
     @cached_property
+    def frame(self) -> SceneFrame:
+        """That of `scene`, without loading its photos."""
+        return SceneFrame()
+
+    @cached_property
     def surfels(self) -> Surfels:
-        return Surfels.load(self.surfels_file).to(self.device)
+        return self.frame.surfels_from_input(Surfels.load(self.surfels_file, torch.float64)).to(self.device)
 
     @torch.no_grad()
     def render(self, view: View, surfels: Surfels | None = None, **options: Any) -> Maps:
