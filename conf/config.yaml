@@ -41,7 +41,9 @@ data:
   root: ???
   scene: ???
   truth: null  # the folder of the benchmark's ground truth; null is data.root
-  downscale: 1  # null reduces only photos wider than 1600 pixels
+  downscale: 1  # null reduces photos to max_pixels
+  max_pixels: null  # of each photo, if downscale is null; null reduces only photos wider than 1600 pixels
+  object: null  # of data=folder: whether to remove the background; null does if the photos have alpha or IDR's masks
   photos: null  # the photo folder of a COLMAP scene, if it is not images/
   holdout: null  # every so-manyth view is a test view
   lpips: true  # on test views

@@ -1,11 +1,12 @@
 # @package _global_
-# One posed scene at data.root, without ground truth. The meshing sizes come from the depths seen.
+# Your own photos or video at data.root, posed or not. The meshing sizes come from the depths seen.
 defaults:
   - override /depth: median
 data:
   kind: folder
   scene: null
   downscale: null
+  lpips: false  # it needs a download
 preset:
   voxel: null
   max_depth: null

@@ -1,4 +1,7 @@
-"""COLMAP's sparse models, binary and text. Keypoints and tracks are skipped: nothing here needs them."""
+"""COLMAP's sparse models, binary and text. Keypoints and tracks are skipped: nothing here needs them.
+
+So are the files of rigs and frames, since the images' file holds each photo's whole pose beside them.
+"""
 
 import re
 import struct
@@ -10,16 +13,18 @@ from typing import TypeVar
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from surfel.data.lens import Lens, Pinhole
 from surfel.errors import SurfelError
 
 # Each model's number of parameters, in the order of the binary format's model ids.
 _PARAMETER_COUNT = {
     "SIMPLE_PINHOLE": 3, "PINHOLE": 4, "SIMPLE_RADIAL": 4, "RADIAL": 5, "OPENCV": 8, "OPENCV_FISHEYE": 8,
     "FULL_OPENCV": 12, "FOV": 5, "SIMPLE_RADIAL_FISHEYE": 4, "RADIAL_FISHEYE": 5, "THIN_PRISM_FISHEYE": 12,
-    "RAD_TAN_THIN_PRISM_FISHEYE": 16,
+    "RAD_TAN_THIN_PRISM_FISHEYE": 16, "SIMPLE_DIVISION": 4, "DIVISION": 5, "SIMPLE_FISHEYE": 3, "FISHEYE": 4, "EUCM": 6,
+    "EQUIRECTANGULAR": 2,
 }  # fmt: skip
 _MODEL_OF_ID = dict(enumerate(_PARAMETER_COUNT))
-_ONE_FOCAL_LENGTH = {"SIMPLE_PINHOLE", "SIMPLE_RADIAL", "RADIAL"}
+_ONE_FOCAL_LENGTH = {model for model in _PARAMETER_COUNT if model.startswith(("SIMPLE_", "RADIAL"))}
 
 _COUNT = struct.Struct("<Q")
 _CAMERA = struct.Struct("<IiQQ")  # id, model, width, height; then the parameters
@@ -39,13 +44,18 @@ class ColmapCamera:
     height: int
     parameters: tuple[float, ...]
 
-    def pinhole_matrix(self) -> np.ndarray | None:
-        """(3, 3), or None if the lens distorts. A fisheye does so even when all its coefficients are zero."""
-        values = self.parameters
-        fx, fy, cx, cy, *distortion = (values[0], *values) if self.model in _ONE_FOCAL_LENGTH else values
-        if "FISHEYE" in self.model or any(distortion):
-            return None
-        return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
+    @property
+    def pinhole(self) -> Pinhole:
+        fx, fy, cx, cy = self._with_two_focal_lengths[:4]
+        return fx, fy, cx, cy
+
+    @property
+    def lens(self) -> Lens | None:
+        return Lens.of(self.model, self._with_two_focal_lengths[4:])
+
+    @property
+    def _with_two_focal_lengths(self) -> tuple[float, ...]:
+        return (self.parameters[0], *self.parameters) if self.model in _ONE_FOCAL_LENGTH else self.parameters
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +111,7 @@ def write_text_model(
 
 def _read(path: Path, binary: Callable[["_Bytes"], T], text: Callable[["_Lines"], T]) -> T:
     try:
-        source = _Bytes(path) if path.suffix == ".bin" else _Lines(path)
+        source = _Bytes(path) if path.suffix.lower() == ".bin" else _Lines(path)
     except OSError as error:
         raise SurfelError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:

@@ -1,15 +1,16 @@
-"""Which layout a scene's folder has, and whether its files are all there. Nothing here imports torch."""
+"""Which layout a benchmark's scene has, and whether its files are all there. Nothing here imports torch."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from surfel.data.layouts.base import Layout, locate
+from surfel.data.layouts.base import Layout
 from surfel.data.layouts.blender import BlenderLayout
 from surfel.data.layouts.colmap import ColmapLayout
 from surfel.data.layouts.idr import IdrLayout
+from surfel.data.paths import locate
 from surfel.errors import SurfelError
-
-LAYOUTS: tuple[type[Layout], ...] = (ColmapLayout, BlenderLayout, IdrLayout)  # the first that fits wins
 
 
 def check_scene(folder: Path, *, photos: str | None = None) -> None:
@@ -24,33 +25,44 @@ def input_files(folder: Path, *, photos: str | None = None) -> list[Path]:
 
 def open_layout(folder: Path, photos: str | None) -> Layout:
     """The folder's layout, with no file missing."""
-    try:
+    with reading():
         layout = _recognise(folder, photos)
-        missing = [path for path in dict.fromkeys(layout.files()) if not path.exists()]
+        require(layout.files(), f"The {layout.name} scene {folder}")
+    return layout
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise SurfelError(f"Cannot read {error.filename}: {error.strerror}.") from error
+
+
+def require(files: Iterable[Path], owner: str) -> None:
+    """The message has one line a folder, so that hundreds of photos stay readable."""
+    missing = defaultdict(list)
+    for path in dict.fromkeys(files):
+        if not path.exists():
+            missing[path.parent].append(path.name)
     if missing:
-        raise SurfelError("\n".join([f"The {layout.name} scene {folder} lacks:", *_by_folder(missing)]))
-    return layout
+        lines = [f"  in {parent}: {', '.join(names)}" for parent, names in missing.items()]
+        raise SurfelError("\n".join([f"{owner} lacks:", *lines]))
 
 
 def _recognise(folder: Path, photos: str | None) -> Layout:
     if not folder.is_dir():
         raise SurfelError(f"There is no scene folder {folder}.")
-    kind = next((kind for kind in LAYOUTS if any(locate(folder / name).exists() for name in kind.markers)), None)
-    if kind is None:
-        expected = " or ".join(f"{kind.markers[0]} ({kind.name})" for kind in LAYOUTS)
-        raise SurfelError(f"{folder} is not a scene: it has no {expected}.")
-    if photos is None:
-        return kind(folder)
-    if kind is not ColmapLayout:
-        raise SurfelError(f"Only a COLMAP scene has a choice of photo folder, and {folder} is in {kind.name}'s layout.")
-    return ColmapLayout(folder, photos)
-
-
-def _by_folder(paths: list[Path]) -> list[str]:
-    """One line a folder, so that hundreds of photos stay readable."""
-    names = defaultdict(list)
-    for path in paths:
-        names[path.parent].append(path.name)
-    return [f"  in {parent}: {', '.join(listed)}" for parent, listed in names.items()]
+    if (folder / "sparse").exists():
+        return ColmapLayout([folder / "sparse/0", folder / "sparse"], locate(folder, photos or "images"))
+    layout: Layout = BlenderLayout(folder)
+    if not any(path.exists() for path in layout.camera_files()):
+        if not (folder / "image").exists():
+            raise SurfelError(
+                f"{folder} is not a benchmark's scene: it has no sparse/ (COLMAP), transforms_train.json "
+                "(NeRF-Synthetic) or image/ (IDR). data=folder takes other layouts."
+            )
+        layout = IdrLayout(folder)
+    if photos is not None:
+        raise SurfelError(f"Only a COLMAP scene has a choice of photo folder, and {folder} is {layout.name}'s.")
+    return layout

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from surfel.data.paths import locate
 from surfel.errors import SurfelError
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ def prior_files(folder: Path) -> list[Path]:
 
 def load_priors(folder: Path, views: Sequence["View"]) -> list[np.ndarray]:
     """Float32, at the size of each view. A pixel takes the nearest value, so that no depth edge is smeared."""
-    return [_load(folder / PurePosixPath(view.name).with_suffix(".npy"), view) for view in views]
+    return [_load(locate(folder, str(PurePosixPath(view.name).with_suffix(".npy"))), view) for view in views]
 
 
 def _load(path: Path, view: "View") -> np.ndarray:

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from annotated_types import Ge, Gt, Le
 from pydantic import ConfigDict, Discriminator, StringConstraints, TypeAdapter, ValidationError, with_config
 
+from surfel.data.paths import locate
 from surfel.errors import SurfelError, suggestion
 from surfel.settings import Count, MeshSettings, NonNegative, Positive, Step, TrainingSettings
 
@@ -30,16 +31,18 @@ class Data:
     f1_distance: Annotated[float, Gt(0), Le(20)] | None
     tau: Positive | None
     sampling: Literal["release", "benchmark"] | None
+    max_pixels: Count | None = None
+    object: bool | None = None
 
     def __post_init__(self) -> None:
         users = {"truth": ("dtu", "tnt"), "f1_distance": ("demo", "dtu"), "tau": ("tnt",), "sampling": ("tnt",)}
-        for name, kinds in users.items():
+        for name, kinds in (users | {"object": ("folder",)}).items():
             if getattr(self, name) is not None and self.kind not in kinds:
                 raise SurfelError(f"data={self.kind} does not use data.{name}.")
 
     @property
     def folder(self) -> Path:
-        return self.root / self.scene if self.scene else self.root
+        return locate(self.root, self.scene) if self.scene else self.root
 
     @property
     def protocol(self) -> str | None:

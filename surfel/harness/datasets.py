@@ -1,9 +1,12 @@
 """What each `data` option needs on disk."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from surfel.data.demo import ensure_scene
-from surfel.data.layout import input_files
+from surfel.data.images import image_size
+from surfel.data.layout import input_files, open_layout
+from surfel.data.recognise import open_capture
 from surfel.errors import SurfelError
 from surfel.harness.config import Data
 from surfel.metrics.dtu_truth import TruthFiles
@@ -18,8 +21,24 @@ _PUBLISHED = {
 }
 
 
+def prepare_scenes(scenes: Iterable[Data], dry_run: bool = False) -> None:
+    """Poses or triangulates the users' own. That comes before a run is named, since its name covers what is found."""
+    for folder, photos in dict.fromkeys((data.folder, data.photos) for data in scenes if data.kind == "folder"):
+        open_capture(folder, photos).prepare(dry_run)
+
+
+def photo_sizes(data: Data) -> list[tuple[int, int]]:
+    """The width and height of each photo on disk, test views too. Nothing is posed, and only headers are read."""
+    if data.kind == "folder":
+        return open_capture(data.folder, data.photos).sizes()
+    scene_files(data)
+    return [image_size(shot.photo) for shot in open_layout(data.folder, data.photos).shots()]
+
+
 def scene_files(data: Data) -> list[Path]:
     """All that training reads. A built-in scene is generated now; whatever else is missing is named."""
+    if data.kind == "folder":
+        return open_capture(data.folder, data.photos).files()
     if data.kind == "demo":
         ensure_scene(data.root, data.scene or "")
     try:

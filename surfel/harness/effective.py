@@ -29,6 +29,10 @@ def effective_settings(settings: RunSettings) -> dict[str, dict[str, Any]]:
 def _training(config: dict[str, Any]) -> dict[str, Any]:
     training = {field.name: config[field.name] for field in fields(TrainingSettings)}
     training["data"] = {name: config["data"][name] for name in ("downscale", "photos", "holdout")}
+    if config["data"]["downscale"] is None and config["data"]["max_pixels"]:
+        training["data"]["max_pixels"] = config["data"]["max_pixels"]
+    if config["data"]["kind"] == "folder":  # it also tells a normalised scene from the same files as a benchmark
+        training["data"]["object"] = config["data"]["object"]
     training["loss"] = {name: loss for name, loss in config["loss"].items() if loss["weight"]}
     training["device"] = config["device"].partition(":")[0]
     raster, warmup = dict(training["raster"]), dict(training["warmup"])

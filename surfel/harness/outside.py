@@ -1,6 +1,5 @@
 """Puts a file from anywhere through the stages that our own runs end with."""
 
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -8,7 +7,8 @@ from typing import Any
 
 from surfel.errors import SurfelError
 from surfel.harness.config import Launch, plain
-from surfel.harness.datasets import ground_truth, scene_files
+from surfel.harness.datasets import ground_truth, prepare_scenes, scene_files
+from surfel.harness.launch.worker import timed
 from surfel.harness.plan.compose import Run
 from surfel.harness.provenance import checkout_state
 from surfel.harness.result import Result
@@ -23,6 +23,8 @@ def score_file(file: Path, is_mesh: bool, runs: list[Run], launch: Launch) -> No
     """Several runs score it in several ways, as with data.sampling=release,benchmark."""
     if launch.dry_run or launch.cluster.kind != "local" or launch.tracker.kind != "none":
         raise SurfelError("`score` runs here and now: it takes no dry_run, cluster or tracker.")
+    if not is_mesh:
+        prepare_scenes(run.settings.data for run in runs)
     names = ["score"] if is_mesh else ["evaluate", "mesh", "score"]
     inputs = [
         data_digest(
@@ -39,11 +41,7 @@ def score_file(file: Path, is_mesh: bool, runs: list[Run], launch: Launch) -> No
         own = folder / file_name(run.label.replace(" ", ",") or "run")
         result = Result(status="done", axes=run.axes, config=plain(run.settings), protocol=run.settings.data.protocol)
         for name, compute in _stages(file, is_mesh, run, own).items():
-            start = time.monotonic()
-            record = compute()
-            result.add_stage(
-                name, {**record, "seconds": time.monotonic() - start, "provenance": origin | {"code": stage_code(name)}}
-            )
+            result.add_stage(name, timed(compute) | {"provenance": origin | {"code": stage_code(name)}})
         result.save(own)
         rows.append((run.axes, result))
     table = Table(list(rows))

@@ -1,12 +1,15 @@
 """What a layout tells the loader."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
-from typing import ClassVar, Protocol
+from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
-from surfel.data.points import Points
+from surfel.data.lens import Lens, Pinhole, undistorted
+from surfel.data.points import Points, read_points
+from surfel.errors import SurfelError
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,43 +18,65 @@ class Shot:
 
     name: str
     photo: Path
-    intrinsics: np.ndarray  # (3, 3)
+    intrinsics: np.ndarray  # (3, 3), before the lens is undone
     size: tuple[int, int]  # the width and height that the intrinsics are for
     world_to_camera: np.ndarray  # (4, 4)
     source: str  # the file and the entry that gave the camera, for messages
     mask: Path | None = None
     held_out: bool = False
+    lens: Lens | None = None
+    upright: bool = False  # whether the pose is that of the photo as its EXIF tag turns it, and not as it is stored
+
+    @property
+    def pinhole(self) -> Pinhole:
+        (fx, _, cx), (_, fy, cy), _ = self.intrinsics.tolist()
+        return fx, fy, cx, cy
+
+    def undistorted_pinhole(self) -> Pinhole:
+        try:
+            if min(*self.pinhole[:2], *self.size) <= 0:
+                raise SurfelError("its focal lengths and its size must be positive.")
+            return undistorted(self.lens, self.pinhole, self.size) if self.lens else self.pinhole
+        except SurfelError as error:
+            raise SurfelError(f"{self.source}: {error}") from error
 
 
-class Layout(Protocol):
+def intrinsics_of(fx: float, fy: float, cx: float, cy: float) -> np.ndarray:
+    return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], np.float64)
+
+
+class Layout(ABC):
     name: ClassVar[str]
-    markers: ClassVar[tuple[str, ...]]  # a folder that holds any of these is in this layout
-    has_split: ClassVar[bool]  # whether its files say which views are held out
-    composites: ClassVar[bool]  # whether alpha lets the background through, instead of being a mask
+    composites: ClassVar[bool] = False  # whether, in a benchmark, alpha lets the background through
+    masks_show_object: ClassVar[bool] = False  # or else its mask files only mark pixels to ignore
+    has_split = False  # whether its files say which views are held out
+    points_file: Path | None = None
 
-    def __init__(self, folder: Path) -> None: ...
+    @abstractmethod
+    def camera_files(self) -> list[Path]:
+        """Be they there or not."""
+
+    @abstractmethod
+    def image_files(self) -> list[Path]:
+        """The photos and masks that it lists, be they there or not. A folder stands for files of unknown names."""
+
+    @abstractmethod
+    def shots(self) -> list[Shot]:
+        """Those whose files are there, in the order of the scene's views."""
 
     def files(self) -> list[Path]:
-        """All that loading reads, be it there or not. A folder stands for files whose names are unknown."""
+        """All that a benchmark needs."""
+        return [*self.camera_files(), *filter(None, [self.points_file]), *self.image_files()]
 
-    def shots(self) -> list[Shot]:
-        """In the order of the scene's views."""
+    def points(self) -> Points:
+        """Those of its file, which may be none."""
+        return read_points(self.points_file) if self.points_file and self.points_file.exists() else Points.none()
 
-    def points(self) -> Points: ...
+    def benchmark_points(self) -> Points:
+        if not len((points := self.points()).positions):
+            raise SurfelError(f"{self.points_file} holds no points to start from. Run `colmap point_triangulator`.")
+        return points
 
-
-def portable(name: str) -> str:
-    """A listed path with forward slashes and no `./`, whichever system wrote it."""
-    return str(PurePosixPath(name.replace("\\", "/")))
-
-
-def locate(path: Path) -> Path:
-    """`path`, or else the file whose extension differs from it only in case, as copying between systems leaves it."""
-    if path.exists():
-        return path
-    return first_existing([path, path.with_suffix(path.suffix.lower()), path.with_suffix(path.suffix.upper())])
-
-
-def first_existing(candidates: list[Path]) -> Path:
-    """If none exists, the first: the one to report as missing."""
-    return next((path for path in candidates if path.exists()), candidates[0])
+    def typical_depth(self) -> float | None:
+        """From a camera to the surface, if the files tell."""
+        return None

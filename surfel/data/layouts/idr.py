@@ -12,34 +12,37 @@ from numpy.lib.npyio import NpzFile
 from scipy.linalg import rq
 
 from surfel.data.images import image_size
-from surfel.data.layouts.base import Shot, first_existing
+from surfel.data.layouts.base import Layout, Shot, intrinsics_of
+from surfel.data.paths import files_in, first_existing, locate
 from surfel.data.points import Points, random_in_unit_ball
 from surfel.errors import SurfelError
 
-IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"}
 MAX_SKEW_PIXELS = 0.1  # DTU's skew moves a pixel by about 0.0001
 
 
-class IdrLayout:
+class IdrLayout(Layout):
     name: ClassVar[str] = "IDR"
-    markers: ClassVar[tuple[str, ...]] = ("image/",)
-    has_split: ClassVar[bool] = False
-    composites: ClassVar[bool] = False
+    masks_show_object: ClassVar[bool] = True
 
     def __init__(self, folder: Path) -> None:
         self.photo_folder, self.mask_folder = folder / "image", folder / "mask"
-        self.cameras_file = first_existing([folder / "cameras.npz", folder / "cameras_sphere.npz"])
+        self.cameras_file = first_existing([locate(folder, "cameras.npz"), locate(folder, "cameras_sphere.npz")])
 
-    def files(self) -> list[Path]:
-        if not self.cameras_file.exists():
-            return [self.cameras_file]
-        return [self.cameras_file, *self._one_per_camera(self.photo_folder), *self._masks()]
+    def camera_files(self) -> list[Path]:
+        return [self.cameras_file]
+
+    def image_files(self) -> list[Path]:
+        return [*self._one_per_camera(self.photo_folder), *self._masks()] if self.cameras_file.exists() else []
 
     def shots(self) -> list[Shot]:
         photos, masks = self._one_per_camera(self.photo_folder), self._masks()
-        return [self._shot(index, photo, masks[index] if masks else None) for index, photo in enumerate(photos)]
+        return [
+            self._shot(index, photo, masks[index] if masks else None)
+            for index, photo in enumerate(photos)
+            if photo.exists() and (not masks or masks[index].exists())
+        ]
 
-    def points(self) -> Points:
+    def benchmark_points(self) -> Points:
         return random_in_unit_ball()
 
     @cached_property
@@ -49,7 +52,7 @@ class IdrLayout:
             with self.cameras_file.open("rb") as file, NpzFile(file, allow_pickle=False) as arrays:
                 count = sum(bool(re.fullmatch(r"world_mat_\d+", key)) for key in arrays)
                 return [self._projection(arrays, index) for index in range(max(count, 1))]
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
             raise SurfelError(f"{self.cameras_file} is not a valid .npz file: {str(error).rstrip('.')}.") from error
 
     def _projection(self, arrays: NpzFile, index: int) -> np.ndarray:
@@ -69,8 +72,7 @@ class IdrLayout:
     def _one_per_camera(self, folder: Path) -> list[Path]:
         """The folder's images. Where they are numbered from 0, the list includes those that are missing."""
         count = len(self._projections)
-        found = sorted(path for path in folder.iterdir() if path.suffix.lower() in IMAGE_SUFFIXES)
-        found = [path for path in found if not path.name.startswith(".")]  # macOS leaves a ._ file beside each
+        found = files_in(folder)
         if len(found) == count:
             return found
         if 0 < len(found) < count:
@@ -89,7 +91,7 @@ class IdrLayout:
         if abs(skew) * size[1] / fy > MAX_SKEW_PIXELS:
             raise SurfelError(f"{source}: it has a skew of {skew:.3g}, and only cameras without skew are supported.")
         # IDR has the first pixel's centre at (0, 0).
-        pinhole = np.array([[fx, 0, cx + 0.5], [0, fy, cy + 0.5], [0, 0, 1]])
+        pinhole = intrinsics_of(fx, fy, cx + 0.5, cy + 0.5)
         return Shot(photo.name, photo, pinhole, size, world_to_camera, source, mask)
 
 

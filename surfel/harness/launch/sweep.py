@@ -9,6 +9,7 @@ from pathlib import Path
 
 from surfel.errors import SurfelError
 from surfel.harness.config import Launch, SlurmCluster
+from surfel.harness.datasets import prepare_scenes
 from surfel.harness.launch import local, slurm
 from surfel.harness.launch.job import Job
 from surfel.harness.plan.compose import Run
@@ -30,15 +31,15 @@ logger = logging.getLogger(__name__)
 
 
 def run_sweep(runs: list[Run], launch: Launch, layout: Layout) -> None:
-    sweep = place(runs, launch, layout)
-    check_tools(sweep, fetch=not launch.dry_run)
-    check_tracker(launch.tracker)
-    if launch.dry_run:
-        print(describe_work(sweep))
-        return
-
     stop_on_signals()
     try:
+        prepare_scenes((run.settings.data for run in runs), launch.dry_run)
+        sweep = place(runs, launch, layout)
+        check_tools(sweep, fetch=not launch.dry_run)
+        check_tracker(launch.tracker)
+        if launch.dry_run:
+            print(describe_work(sweep))
+            return
         _launch(sweep, launch)
         found = _wait(sweep) if launch.wait else states(sweep)
     except Stopped as stop:

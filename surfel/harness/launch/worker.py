@@ -4,7 +4,7 @@ import faulthandler
 import logging
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -105,7 +105,13 @@ def _compute(job: Job, run: SweepRun, name: str, inputs: "Inputs") -> dict[str, 
         "train": (inputs, stage, job.launch.checkpoint_seconds, job.code / PLUGINS),
         "score": (run.settings.data, inputs.mesh_file),
     }
-    start = time.monotonic()
-    record = compute(*arguments.get(name, (inputs,)))
+    record = timed(lambda: compute(*arguments.get(name, (inputs,))))
     origin = {**job.checkout, "code": stage.folder.name, "source": job.code.name, **process_state(inputs.device)}
-    return {"seconds": time.monotonic() - start, **record, "provenance": origin}
+    return record | {"provenance": origin}
+
+
+def timed(compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """A stage's record with its seconds, unless it counts them itself, as a resumed training does."""
+    start = time.monotonic()
+    record = compute()
+    return {"seconds": time.monotonic() - start, **record}

@@ -17,6 +17,7 @@ from hydra.errors import HydraException
 from omegaconf import MISSING, DictConfig, OmegaConf, open_dict
 from omegaconf.errors import OmegaConfBaseException
 
+from surfel.data.paths import locate
 from surfel.errors import SurfelError, suggestion
 from surfel.harness.config import Launch, RunSettings, validate
 from surfel.harness.effective import effective_settings
@@ -29,7 +30,7 @@ from surfel.harness.report.layout import Layout
 Config = dict[str, Any]
 Choices = tuple[Choice, ...]
 _LAUNCH_KEYS = [field.name for field in fields(Launch)]
-_SWITCHES = ("dry_run", "wait", "data.lpips")
+_SWITCHES = ("dry_run", "wait", "data.lpips", "data.object")
 
 OmegaConf.register_new_resolver("times", lambda a, b: a * b if isinstance(a, int | float) else None, replace=True)
 
@@ -117,7 +118,7 @@ class _Composer:
                 raise SurfelError(f"{key} cannot be {str(value).lower()}.")
         for key in PATH_KEYS:
             node, name = _parent(config, key)
-            node[name] = node[name] and Path(node[name]).expanduser().absolute()
+            node[name] = node[name] and _path(key, node[name])
         launch = validate(Launch, {key: config.pop(key) for key in _LAUNCH_KEYS})
         return validate(RunSettings, config), launch
 
@@ -135,6 +136,13 @@ class _Composer:
         del config["preset"]
         config["loss"] = {name: split_options(settings) for name, settings in config["loss"].items()}
         return json.dumps(config)
+
+
+def _path(key: str, text: str) -> Path:
+    """Data is found however another system spelled its path."""
+    path = Path(text).expanduser().absolute()
+    found = locate(Path(), str(path)) if key.startswith("data.") else path
+    return found if found.exists() else path
 
 
 def _is_all_scenes(choice: Choice) -> bool:

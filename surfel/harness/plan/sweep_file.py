@@ -6,10 +6,11 @@ from pathlib import Path
 import yaml
 from pydantic import ConfigDict, with_config
 
+from surfel.data.paths import locate
 from surfel.errors import SurfelError, suggestion
 from surfel.harness.config import Launch, validate
 from surfel.harness.plan.groups import SWEEPS, yaml_names
-from surfel.harness.plan.overrides import Axis, Choice, parse
+from surfel.harness.plan.overrides import PATH_KEYS, Axis, Choice, parse
 from surfel.harness.report.layout import METRICS, Layout
 
 _LAUNCH = [field.name for field in fields(Launch)]
@@ -67,8 +68,8 @@ def rows_of(sweep: str, typed: list[Axis]) -> tuple[list[tuple[str, list[Axis]]]
         # The base loader leaves every value as text, so that the scene 2024_01_15 is no number.
         content = yaml.load(path.read_text(encoding="utf-8-sig"), yaml.BaseLoader)
         file = validate(SweepFile, content or {})
-        common = _by_key(parse(file.overrides))
-        own = [_by_key(parse(row.overrides)) for row in file.rows]
+        common = _axes(file.overrides)
+        own = [_axes(row.overrides) for row in file.rows]
         if any("plugins" in axes for axes in (common, *own)):
             raise SurfelError("plugins runs code, so only the command line may set it.")
     except yaml.MarkedYAMLError as error:
@@ -93,10 +94,17 @@ def rows_of(sweep: str, typed: list[Axis]) -> tuple[list[tuple[str, list[Axis]]]
 
 def _find(sweep: str) -> Path:
     names = yaml_names(SWEEPS)
-    path = SWEEPS / f"{sweep}.yaml" if sweep in names else Path(sweep).expanduser()
+    path = SWEEPS / f"{sweep}.yaml" if sweep in names else locate(Path(), str(Path(sweep).expanduser()))
     if not path.is_file():
         raise SurfelError(f"sweep={sweep} is neither a file nor one of {', '.join(names)}.{suggestion(sweep, names)}")
     return path
+
+
+def _axes(overrides: list[str]) -> dict[str, Axis]:
+    """The file may have been written on Windows."""
+    return _by_key(
+        parse([text.replace("\\", "/") if text.partition("=")[0] in PATH_KEYS else text for text in overrides])
+    )
 
 
 def _by_key(axes: list[Axis]) -> dict[str, Axis]:

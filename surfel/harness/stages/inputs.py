@@ -7,9 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+from surfel import ply
 from surfel.backend import choose_device
 from surfel.data.frame import SceneFrame
-from surfel.data.load import load_scene
+from surfel.data.layout import open_layout
+from surfel.data.layouts.base import Shot
+from surfel.data.load import load_benchmark_view, load_outline, load_scene, load_view
+from surfel.data.outline import Outline
+from surfel.data.recognise import open_capture
+from surfel.errors import SurfelError
 from surfel.raster.maps import Maps
 from surfel.raster.native import render
 from surfel.scene import Scene, View
@@ -19,9 +25,15 @@ if TYPE_CHECKING:
     from surfel.harness.config import RunSettings
 
 
+_POSES = "surfel poses "  # starts a comment in surfels.ply
+
+
 def load(settings: "RunSettings") -> Scene:
-    data, background = settings.data, settings.train.background_color
-    return load_scene(data.folder, data.downscale, photos=data.photos, holdout=data.holdout, background=background)
+    return Inputs(settings, Path()).scene
+
+
+def _sample(shots: list[Shot]) -> Shot:
+    return next((shot for shot in shots if shot.held_out), shots[0])  # a holdout starts with the first
 
 
 @dataclass
@@ -38,16 +50,54 @@ class Inputs:
 
     @cached_property
     def scene(self) -> Scene:
-        return load(self.settings)
+        data, background = self.settings.data, self.settings.train.background_color
+        if self.outline:
+            return load_outline(self.outline, data.downscale, data.max_pixels, data.holdout, background)
+        return load_scene(
+            data.folder, data.downscale, photos=data.photos, holdout=data.holdout, background=background,
+            max_pixels=data.max_pixels,
+        )  # fmt: skip
 
     @cached_property
     def frame(self) -> SceneFrame:
         """That of `scene`, without loading its photos."""
-        return SceneFrame()
+        return self.outline.frame if self.outline else SceneFrame()
+
+    @cached_property
+    def sample_view(self) -> View:
+        """The first of `scene`'s test views, or else its first view. No other photo is loaded."""
+        data = self.settings.data
+        options = data.downscale, data.max_pixels, self.settings.train.background_color
+        if self.outline:
+            return load_view(self.outline, _sample(self.outline.shots), *options)
+        layout = open_layout(data.folder, data.photos)
+        return load_benchmark_view(layout, _sample(layout.shots()), *options)
 
     @cached_property
     def surfels(self) -> Surfels:
-        return self.frame.surfels_from_input(Surfels.load(self.surfels_file, torch.float64)).to(self.device)
+        surfels = Surfels.load(self.surfels_file, torch.float64)
+        stamps = [line for line in ply.read_comments(self.surfels_file) if line.startswith(_POSES)]
+        if self._stamp and stamps and self._stamp not in stamps:
+            raise SurfelError(
+                f"{self.surfels_file} was trained on other poses than {self.settings.data.folder} has now: "
+                "it was posed again since. Run the training again."
+            )
+        return self.frame.surfels_from_input(surfels).to(self.device)
+
+    @cached_property
+    def outline(self) -> Outline | None:
+        """A user's own scene without its pixels. A benchmark has none."""
+        data = self.settings.data
+        return Outline.of(open_capture(data.folder, data.photos), data.object) if data.kind == "folder" else None
+
+    @cached_property
+    def _stamp(self) -> str:
+        """Poses that we found set the coordinates, so a model fits only those that it was trained on."""
+        poses = self.outline.capture.poses_digest() if self.outline else None
+        return _POSES + poses if poses else ""
+
+    def save_surfels(self, surfels: Surfels, path: Path) -> None:
+        self.frame.surfels_to_input(surfels).save(path, self._stamp)
 
     @torch.no_grad()
     def render(self, view: View, surfels: Surfels | None = None, **options: Any) -> Maps:

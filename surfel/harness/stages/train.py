@@ -49,7 +49,7 @@ def compute(inputs: Inputs, stage: "Stage", checkpoint_seconds: float, plugins: 
                     logger.info("Saved a checkpoint at step %d.", step)
                     break
         seconds = time.monotonic() - started
-    inputs.frame.surfels_to_input(trainer.surfels).save(stage.output)
+    inputs.save_surfels(trainer.surfels, stage.output)
     return {"surfels": len(trainer.surfels), "seconds": seconds}
 
 

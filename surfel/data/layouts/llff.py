@@ -1,0 +1,58 @@
+"""LLFF: one row of poses_bounds.npy for each photo, in name order."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from surfel.data.layouts.base import Layout, Shot, intrinsics_of
+from surfel.data.paths import files_in, locate, locate_image, photo_folder
+from surfel.errors import SurfelError
+
+FILE = "poses_bounds.npy"
+
+
+class LlffLayout(Layout):
+    name: ClassVar[str] = "LLFF"
+
+    def __init__(self, folder: Path, photos: str | None) -> None:
+        self.file = locate(folder, FILE)
+        self.photo_folder, self.fullest_folder = photo_folder(folder, photos), photo_folder(folder, None)
+
+    def camera_files(self) -> list[Path]:
+        return [self.file]
+
+    def image_files(self) -> list[Path]:
+        """The rows have no names, so a folder with gaps pairs with them only through a full one."""
+        if len(photos := files_in(self.photo_folder)) == len(self._rows):
+            return photos
+        if len(full := files_in(self.fullest_folder)) == len(self._rows):
+            return [locate_image(self.photo_folder, photo.name) for photo in full]
+        raise SurfelError(f"{self.photo_folder} holds {len(photos)} images, but {FILE} has {len(self._rows)} cameras.")
+
+    def shots(self) -> list[Shot]:
+        return [self._shot(index, photo) for index, photo in enumerate(self.image_files()) if photo.exists()]
+
+    def typical_depth(self) -> float | None:
+        """Half way between the bounds in inverse depth, since the far one is often the horizon."""
+        near, far = np.median(self._rows[:, 15:], axis=0)
+        return float(2 * near * far / (near + far)) if 0 < near <= far else None
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        try:
+            rows = np.array(np.lib.format.open_memmap(self.file, "r"), np.float64)  # whatever size its header claims
+        except (ValueError, TypeError) as error:
+            raise SurfelError(f"{self.file} is not a valid .npy file: {str(error).rstrip('.')}.") from error
+        if rows.shape[1:] != (17,) or not len(rows) or not np.isfinite(rows).all():
+            raise SurfelError(f"{self.file} must hold 17 finite numbers for each photo.")
+        return rows
+
+    def _shot(self, index: int, photo: Path) -> Shot:
+        down, right, back, centre, (height, width, focal) = self._rows[index, :15].reshape(3, 5).T
+        world_to_camera = np.eye(4)
+        world_to_camera[:3, :3] = right, down, -back
+        world_to_camera[:3, 3] = -world_to_camera[:3, :3] @ centre
+        intrinsics, size = intrinsics_of(focal, focal, width / 2, height / 2), (round(width), round(height))
+        return Shot(photo.name, photo, intrinsics, size, world_to_camera, f"{self.file}, row {index}")

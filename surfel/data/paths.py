@@ -1,0 +1,68 @@
+"""Finding files under names that another system wrote."""
+
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
+MAX_NAMED = 3
+
+
+def portable(name: str) -> str:
+    """A listed path with forward slashes, composed accents and no `./`, whichever system wrote it."""
+    return str(PurePosixPath(unicodedata.normalize("NFC", name).replace("\\", "/")))
+
+
+def locate(folder: Path, name: str) -> Path:
+    """`folder / name`, or the file that differs only in its slashes, its accents' form or its extension's case."""
+    if (folder / name).exists():
+        return folder / name
+    for part in PurePosixPath(portable(name)).parts:
+        stem, suffix = PurePosixPath(part).stem, PurePosixPath(part).suffix
+        spellings = [part, stem + suffix.lower(), stem + suffix.upper()] if suffix else [part]
+        folder = first_existing(
+            [folder / form for text in spellings for form in (text, unicodedata.normalize("NFD", text))]
+        )
+    return folder
+
+
+def locate_image(folder: Path, name: str) -> Path:
+    """As `locate`, or else the image of that name in another format: tools that reduce photos often change it."""
+    if (path := locate(folder, name)).exists() or not path.parent.is_dir():
+        return path
+    return first_existing([path, *(locate(path.parent, path.stem + suffix) for suffix in IMAGE_SUFFIXES)])
+
+
+def first_existing(candidates: list[Path]) -> Path:
+    """If none exists, the first: the one to report as missing."""
+    return next((path for path in candidates if path.exists()), candidates[0])
+
+
+def files_in(folder: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES, deep: bool = False) -> list[Path]:
+    """In name order. Hidden ones are skipped: macOS leaves a ._ file beside each photo."""
+    found = folder.rglob("[!.]*") if deep else folder.glob("[!.]*")
+    return sorted(path for path in found if path.suffix.lower() in suffixes)
+
+
+def photo_folder(root: Path, chosen: str | None) -> Path:
+    """The one chosen, or else the fullest of the usual ones, of which `images` and then the least reduced win ties."""
+    if chosen is not None:
+        return locate(root, chosen)
+    reduced = sorted(root.glob("images_[0-9]*"), key=lambda path: (len(path.name), path.name))
+    for folders in ([root / "images", *reduced], [root / name for name in ("image", "rgb", "input", "photos")]):
+        counts = [len(files_in(folder, deep=True)) for folder in folders]
+        if max(counts):
+            return folders[counts.index(max(counts))]
+    return root if files_in(root) else root / "images"
+
+
+def mask_for(root: Path, name: str) -> Path | None:
+    """In `masks/`, as a.jpg.png, which is COLMAP's rule, or as a.png."""
+    if not (folder := root / "masks").is_dir():
+        return None
+    return next((path for path in (locate(folder, f"{name}.png"), locate_image(folder, name)) if path.exists()), None)
+
+
+def some_names(paths: Sequence[Path]) -> str:
+    more = f" and {len(paths) - MAX_NAMED} more" if len(paths) > MAX_NAMED else ""
+    return ", ".join(path.name for path in paths[:MAX_NAMED]) + more
