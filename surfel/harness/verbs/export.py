@@ -1,0 +1,64 @@
+"""Write a run's mesh, its splats or a turntable video for other programs, in the input's coordinates."""
+
+import argparse
+from pathlib import Path
+
+from surfel.errors import SurfelError
+
+SUFFIXES = {"mesh": (".glb", ".obj", ".ply"), "splats": (".ply",), "video": (".mp4",)}
+DEFAULT_NAMES = {"mesh": "mesh.glb", "splats": "splats.ply", "video": "turntable.mp4"}
+MODES = ("colour", "depth", "normals", "mesh")
+MAX_VIDEO_WIDTH = 8192
+
+
+def main(arguments: list[str]) -> None:
+    options = _parse(arguments)
+
+    from surfel.harness import exports
+    from surfel.harness.finished import MESH, FinishedRun
+
+    run = FinishedRun.find(options.run)
+    files = {kind: file.expanduser() for kind in SUFFIXES if (file := getattr(options, kind))}
+    if not files:
+        wanted = [kind for kind in SUFFIXES if kind != "mesh" or run.has(MESH) or options.faces]
+        files = {kind: run.folder / "export" / DEFAULT_NAMES[kind] for kind in wanted}
+    for flag, kind in {"faces": "mesh", "show": "video", "size": "video", "frames": "video"}.items():
+        if getattr(options, flag) and kind not in files:
+            raise SurfelError(f"--{flag} is for the {kind}. Add --{kind} FILE.")
+    exports.check_targets(list(files.values()))
+    box = exports.box_of(options.crop) if options.crop else None
+    modes, size = options.show or ["colour", "mesh" if run.has(MESH) else "normals"], options.size or 720
+    if len(modes) * size > MAX_VIDEO_WIDTH:
+        raise SurfelError(f"{len(modes)} panes of {size} pixels are more than a video's limit of {MAX_VIDEO_WIDTH}.")
+
+    if "mesh" in files:
+        print(exports.mesh(run, files["mesh"], box, options.faces), flush=True)
+    if "splats" in files:
+        print(exports.splats(run, files["splats"], box), flush=True)
+    if "video" in files:
+        print(exports.video(run, files["video"], box, modes, size, options.frames or 180, options.device))
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, epilog=f"With no file named, it writes {', '.join(DEFAULT_NAMES.values())} in RUN/export/."
+    )
+    parser.add_argument("run", metavar="RUN", help="a run's folder, or a folder that holds only one run")
+    parser.add_argument("--mesh", type=Path, metavar="FILE", help="a .glb, .obj or .ply, with vertex colours")
+    parser.add_argument("--splats", type=Path, metavar="FILE", help="a .ply that viewers of 3D Gaussians open")
+    parser.add_argument("--video", type=Path, metavar="FILE", help="an .mp4")
+    corners = ("X0", "Y0", "Z0", "X1", "Y1", "Z1")
+    parser.add_argument("--crop", type=float, nargs=6, metavar=corners, help="keep only what is inside this box")
+    parser.add_argument("--faces", type=int, metavar="N", help="decimate the mesh to at most this many")
+    parser.add_argument("--show", nargs="+", choices=MODES, help="the video's panes; default: colour mesh")
+    parser.add_argument("--size", type=int, metavar="PIXELS", help="a pane's longer side; default: 720")
+    parser.add_argument("--frames", type=int, metavar="N", help="at 30 a second; default: 180")
+    parser.add_argument("--device", default="auto", help="for the video: auto, cpu, cuda or cuda:N")
+    options = parser.parse_args(arguments)
+    for flag, least in {"faces": 4, "size": 16, "frames": 1}.items():
+        if (value := getattr(options, flag)) is not None and value < least:
+            parser.error(f"--{flag} must be at least {least}")
+    for kind, suffixes in SUFFIXES.items():
+        if (file := getattr(options, kind)) and file.suffix.lower() not in suffixes:
+            parser.error(f"--{kind} takes a file that ends in {' or '.join(suffixes)}, not {file}")
+    return options

@@ -1,0 +1,93 @@
+"""A trained scene, and its pictures from any camera."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+import torch
+from matplotlib import colormaps
+from torch import Tensor
+
+from surfel.camera import Camera
+from surfel.data.frame import SceneFrame
+from surfel.errors import SurfelError
+from surfel.mesh.mesh import Mesh
+from surfel.raster.maps import Maps
+from surfel.raster.native import render
+from surfel.settings import DepthKind, Raster
+from surfel.surfels import Surfels
+
+if TYPE_CHECKING:
+    from surfel.view.tracer import Tracer
+
+Mode = Literal["colour", "depth", "normals", "mesh"]
+_SURVEYED_VIEWS, _SURVEY_WIDTH = 5, 96
+_TURBO = torch.from_numpy(colormaps["turbo"](np.linspace(0.05, 0.95, 256))[:, :3]).float()
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """The cameras, the surfels and the mesh are all in `frame`, which suits the renderer's near plane."""
+
+    label: str
+    frame: SceneFrame
+    cameras: list[Camera]  # those of training
+    surfels: Surfels
+    load_mesh: Callable[[], Mesh] | None  # None if it has no mesh
+    raster: Raster
+    depth_kind: DepthKind
+    background: tuple[float, float, float]
+
+    @cached_property
+    def poses(self) -> np.ndarray:
+        """(N, 4, 4)."""
+        return np.stack([camera.world_to_camera.numpy() for camera in self.cameras])
+
+    @cached_property
+    def depths(self) -> tuple[float, float, float]:
+        """A near, the median and a far depth of what the training cameras see."""
+        seen = []
+        for camera in self.cameras[:: max(1, len(self.cameras) // _SURVEYED_VIEWS)]:
+            small = camera.resized(_SURVEY_WIDTH, max(1, _SURVEY_WIDTH * camera.height // camera.width))
+            depth = self._render(small).median_depth.cpu().numpy()
+            seen.append(depth[depth > 0])
+        if not sum(map(len, seen)):
+            raise SurfelError(f"The training cameras see none of the surfels of {self.label}.")
+        near, median, far = np.percentile(np.concatenate(seen), [2, 50, 98])
+        return float(near), float(median), float(far)
+
+    def picture(self, camera: Camera, mode: Mode, depth_range: tuple[float, float] | None = None) -> np.ndarray:
+        """(H, W, 3) uint8. Depth goes from red to blue over `depth_range`, by default that of the training views."""
+        if mode == "mesh":
+            shades = self._tracer.shade(camera, self.background[0])
+            return np.dstack([(255 * shades).astype(np.uint8)] * 3)
+        maps = self._render(camera, geometry=mode != "colour")
+        if mode == "colour":
+            return _bytes(maps.color)
+        if mode == "normals":
+            # As in a normal map: red is right, green is up, and blue is towards the eye.
+            shown = 0.5 * (maps.alpha[..., None] + maps.normal * maps.normal.new_tensor([1, -1, -1]))
+        else:
+            near, far = depth_range or self.depths[::2]
+            levels = (far - maps.depth(self.depth_kind)) / max(far - near, 1e-3 * far)
+            shown = _TURBO.to(levels.device)[(255 * levels).clamp(0, 255).long()] * maps.alpha[..., None]
+        return _bytes(shown + (1 - maps.alpha[..., None]) * shown.new_tensor(self.background))
+
+    @torch.no_grad()
+    def _render(self, camera: Camera, geometry: bool = True) -> Maps:
+        return render(
+            self.surfels, camera, background=self.background, raster=self.raster, geometry=geometry, distortion="none"
+        )
+
+    @cached_property
+    def _tracer(self) -> "Tracer":
+        from surfel.view.tracer import Tracer  # Open3D, which the other modes do without
+
+        assert self.load_mesh
+        return Tracer(self.load_mesh())
+
+
+def _bytes(color: Tensor) -> np.ndarray:
+    return (255 * color).clamp_(0, 255).round_().byte().cpu().numpy()

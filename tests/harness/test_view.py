@@ -1,0 +1,140 @@
+import base64
+import io
+import re
+import shutil
+import signal
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy.spatial.transform import Rotation
+
+from surfel import SurfelError
+from surfel.data.frame import SceneFrame
+from surfel.harness.finished import FinishedRun
+from surfel.harness.subjects import subject_of
+from surfel.harness.verbs.view import main
+from surfel.view.panes import Sight, panes
+from tests.harness.ball import BLUE, DISTANCE, FOCAL, RED, WIDTH, make_run, make_scene
+from tests.harness.commands import finish, start
+
+GREEN, LABEL = (30, 200, 30), "<b>50%_&</b> ![x](y) **z**"
+WINDOW = {"width": 640, "height": 400}
+# The page turns each picture that arrives into a blob's URL.
+KEEP_PICTURES = """
+window.pictures = [];
+const original = URL.createObjectURL;
+URL.createObjectURL = (blob) => (blob.type == "image/jpeg" && pictures.push(blob), original(blob));
+"""
+NEXT_PICTURE = """async () => {
+  const bytes = new Uint8Array(await pictures.shift().arrayBuffer());
+  return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
+}"""
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("view")
+    scene = make_scene(folder / "scene")
+    return make_run(folder / "a", scene), make_run(folder / "b", scene, GREEN, {"row": LABEL})
+
+
+def test_without_viser_it_says_what_to_install(runs, monkeypatch):
+    monkeypatch.setitem(sys.modules, "viser", None)
+    with pytest.raises(SurfelError, match="pip install 'viser"):
+        main([str(runs[0])])
+
+
+@pytest.mark.parametrize("mode", ["colour", "depth", "normals", "mesh"])
+def test_one_model_in_two_frames_gives_one_picture_twice(runs, mode):
+    first = subject_of(FinishedRun.find(str(runs[0])), "cpu")
+    frame = SceneFrame(tuple(np.add(first.frame.centre, 0.3 / first.frame.scale)), 3 * first.frame.scale)
+    second = replace(
+        first,
+        frame=frame,
+        surfels=frame.surfels_from_input(first.frame.surfels_to_input(first.surfels)),
+        load_mesh=lambda: frame.mesh_from_input(first.frame.mesh_to_input(first.load_mesh())),
+    )
+    wxyz = np.roll(Rotation.from_matrix(first.poses[3, :3, :3].T).as_quat(), 1)
+    sight = Sight(mode, wxyz, first.cameras[3].centre.numpy(), first.depths[1], 0.6, 256, 96)
+    left, right = np.split(panes([first, second], sight, 128 * 48).astype(int), 2, axis=1)
+    assert left.shape == (48, 64, 3) and left.mean() > 20 and np.abs(left - right)[:, 1:].mean() < 0.5
+
+
+@pytest.fixture
+def url(runs):
+    pytest.importorskip("viser")
+    viewer = start("view", *runs, "--port", 0)
+    try:
+        said = ""
+        while "ssh" not in said:
+            said += (line := viewer.stdout.readline())
+            assert line, said
+        found = re.search(r"http://127\.0\.0\.1:(\d+)", said)
+        assert f"-L {found[1]}:127.0.0.1:{found[1]}" in said
+        yield found[0]
+    finally:
+        viewer.send_signal(signal.SIGINT)
+    assert "Traceback" not in finish(viewer, 130)
+
+
+@pytest.fixture
+def page():
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield browser.new_page(viewport=WINDOW)
+        browser.close()
+
+
+def listening_addresses(port):
+    """In the hexadecimal of Linux's /proc."""
+    rows = [line.split() for name in ("tcp", "tcp6") for line in Path("/proc/net", name).read_text().splitlines()]
+    return {row[1][:-5] for row in rows if row[1].endswith(f":{port:04X}") and row[3] == "0A"}
+
+
+def next_picture(page, is_wanted):
+    """Its panes, stretched over the window. They come in any size: a slow browser shrinks its canvas."""
+    while True:
+        page.wait_for_function("pictures.length", polling=50, timeout=60_000)
+        image = Image.open(io.BytesIO(base64.b64decode(page.evaluate(NEXT_PICTURE))))
+        if is_wanted(found := np.split(np.asarray(image.resize([*WINDOW.values()]), int), 2, axis=1)):
+            return found
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on the PATH")
+def test_in_a_browser_two_runs_stand_side_by_side_in_each_mode(url, page):
+    assert listening_addresses(int(url.rpartition(":")[2])) == {"0100007F"}
+    outside = []
+    page.route(re.compile(r"^https?://(?!127\.0\.0\.1:)"), lambda route: (outside.append(route), route.abort()))
+    page.add_init_script(KEEP_PICTURES)
+    page.goto(url)
+
+    # From a training camera the ball is upright, in the middle, and of a known size.
+    disc = pytest.approx(np.pi * (FOCAL * 320 / WIDTH) ** 2 / (DISTANCE**2 - 1), rel=0.1)
+    above, below = (160, 160), (240, 160)
+    left, right = shown = next_picture(page, lambda panes: (panes[0].max(axis=2) > 100).sum() == disc)
+    assert (
+        np.abs(np.array([left[above], right[above], left[below], right[below]]) - [RED, GREEN, BLUE, BLUE]).max() < 10
+    )
+    assert any(box.input_value().endswith(f"row={LABEL}") for box in page.get_by_role("textbox").all())
+    assert not page.locator(".tabler-icon-share").count()
+
+    middles = {}
+    for mode in ("depth", "normals", "mesh"):
+        page.get_by_role("combobox", name="Show").click()
+        page.get_by_role("option", name=mode).click()
+        shown = next_picture(page, lambda panes, before=shown: np.abs(panes[0] - before[0]).mean() > 5)
+        assert np.abs(shown[0] - shown[1])[:, 8:-8].mean() < 1  # the two differ in colour alone
+        middles[mode] = shown[0][200, 160]
+    assert middles["depth"][0] > 3 * middles["depth"][2] and np.abs(middles["normals"] - [128, 128, 255]).max() < 15
+    assert np.ptp(middles["mesh"]) < 3 and middles["mesh"][0] > 150
+
+    page.mouse.move(160, 350)
+    page.mouse.wheel(0, 2000)
+    left, right = next_picture(page, lambda panes: 0 < (panes[0] > 20).sum() < 0.5 * (shown[0] > 20).sum())
+    assert np.abs(left - right)[:, 8:-8].mean() < 1 and not outside
+    on_screen = np.asarray(Image.open(io.BytesIO(page.screenshot())), int)
+    assert np.abs(on_screen[200, 160, :3] - middles["mesh"]).max() < 25
