@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from surfel.data import cache
-from surfel.data.images import read_header, same_aspect
+from surfel.data.images import Header, read_header, same_aspect
 from surfel.data.layout import reading
 from surfel.data.layouts.base import Layout, Shot
 from surfel.data.paths import mask_for, some_names
@@ -58,6 +58,8 @@ class PosedCapture(Capture):
         self.path, self.layout, self._notes = folder, layout, list(notes)
         self.has_split, self.masks_show_object = layout.has_split, layout.masks_show_object
         with reading():
+            self._listed = layout.shots()
+            self._headers = {shot.photo: read_header(shot.photo) for shot in self._listed}
             self._shots = self._usable()
 
     def files(self) -> list[Path]:
@@ -65,7 +67,7 @@ class PosedCapture(Capture):
         return self._own_files + [path for path in triangulated if path.exists()]
 
     def sizes(self) -> list[tuple[int, int]]:
-        return [read_header(shot.photo).size_when(shot.upright) for shot in self._shots]
+        return [self._size(shot) for shot in self._shots]
 
     def prepare(self, dry_run: bool = False) -> None:
         for note in self._notes:
@@ -105,13 +107,15 @@ class PosedCapture(Capture):
     def _entry(self) -> Path:
         return cache.entry(f"points-{tasks.VERSION}", self._own_files)
 
+    def _size(self, shot: Shot) -> tuple[int, int]:
+        return self._headers[shot.photo].size_when(shot.upright)
+
     def _usable(self) -> list[Shot]:
         faults = []
-        listed = self.layout.image_files()
-        if missing := [path for path in listed if not path.exists()]:
+        if missing := [path for path in self.layout.image_files() if not path.exists()]:
             faults.append(f"{len(missing)} listed files are missing from {missing[0].parent}: {some_names(missing)}.")
-        shots = _turned(self.layout.shots())
-        misfits = [shot for shot in shots if not _fits(shot, shot.upright)]
+        shots = _turned(self._listed, self._headers)
+        misfits = [shot for shot in shots if not same_aspect(self._size(shot), shot.size)]
         if misfits:
             faults.append(
                 f"{len(misfits)} photos have another shape than their cameras, as if cropped after posing: "
@@ -132,15 +136,15 @@ class PosedCapture(Capture):
         return shots
 
 
-def _turned(shots: list[Shot]) -> list[Shot]:
+def _turned(shots: list[Shot], headers: dict[Path, Header]) -> list[Shot]:
     """COLMAP and nerfstudio pose the pixels as they are stored. Other tools first turn them by their EXIF tag.
 
     Only a quarter turn shows in a camera's size, so those photos also decide for the ones tagged with a half turn.
     """
-    sideways = {shot: _fits(shot, True) for shot in shots if _fits(shot, True) != _fits(shot, False)}
+    sideways = {}
+    for shot in shots:
+        stored, upright = (same_aspect(headers[shot.photo].size_when(turned), shot.size) for turned in (False, True))
+        if stored != upright:
+            sideways[shot] = upright
     usual = 2 * sum(sideways.values()) > len(sideways)
     return [replace(shot, upright=sideways.get(shot, usual)) for shot in shots]
-
-
-def _fits(shot: Shot, upright: bool) -> bool:
-    return same_aspect(read_header(shot.photo).size_when(upright), shot.size)

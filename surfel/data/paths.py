@@ -57,10 +57,12 @@ def photo_folder(root: Path, chosen: str | None) -> Path:
 
 
 def mask_for(root: Path, name: str) -> Path | None:
-    """In `masks/`, as a.jpg.png, which is COLMAP's rule, or as a.png."""
+    """In `masks/`, as a.jpg.png, which is COLMAP's rule, or as a.png. `name` may start with its photo folder."""
     if not (folder := root / "masks").is_dir():
         return None
-    return next((path for path in (locate(folder, f"{name}.png"), locate_image(folder, name)) if path.exists()), None)
+    names = [name, name.partition("/")[2]] if locate_image(root, name).exists() else [name]
+    found = (path for own in filter(None, names) for path in (locate(folder, f"{own}.png"), locate_image(folder, own)))
+    return next((path for path in found if path.exists()), None)
 
 
 def some_names(paths: Sequence[Path]) -> str:

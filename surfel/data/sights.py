@@ -10,7 +10,7 @@ from surfel.data.frame import SceneFrame
 
 TYPICAL_DEPTH = 2.5  # as on DTU, for which the losses' weights and the near plane were chosen
 MOST_CAMERAS, MOST_POINTS = 64, 50_000
-CELLS = 16  # along each side of a view
+CELLS = 8  # along each side of a view
 HIDDEN_BEYOND = 1.5  # times the nearest depth in its cell, a point is taken to be behind a surface
 
 T = TypeVar("T")

@@ -1,8 +1,13 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 from PIL import Image
+
+from surfel.data.sfm import tasks
+from tests.data.captures import Ball
 
 
 @pytest.fixture
@@ -51,3 +56,26 @@ def scan(tmp_path):
         matrices |= {f"world_mat_{index}": intrinsics @ pose, f"scale_mat_{index}": scale, f"world_mat_inv_{index}": 0}
     np.savez(folder / "cameras.npz", **matrices)
     return folder
+
+
+@pytest.fixture(scope="session")
+def ball():
+    return Ball.shot(shift=0.05)
+
+
+@pytest.fixture
+def without_pycolmap(monkeypatch):
+    monkeypatch.setattr(tasks, "find_spec", lambda name: None)
+
+
+@pytest.fixture(scope="session")
+def ask_pycolmap():
+    """Runs a script that prints JSON. Importing pycolmap here would replace the signal handlers."""
+    if not tasks.is_available():
+        pytest.skip("pycolmap is not installed")
+
+    def ask(script, *arguments):
+        command = [sys.executable, "-c", f"import json, sys, numpy as np, pycolmap\n{script}", *map(str, arguments)]
+        return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+    return ask

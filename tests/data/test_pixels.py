@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image, ImageOps
+
+from surfel import SurfelError
+from surfel.data.load import load_capture
+from surfel.data.pixels import load_pixels
+from tests.data.captures import RADIUS, input_points
+
+pytestmark = pytest.mark.usefixtures("without_pycolmap")
+STORED_TURNS = {1: 0, 3: 2, 6: 1, 8: 3}  # the quarter turns, anticlockwise, that each tag undoes
+
+
+def save_tagged(path, pixels, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    path.parent.mkdir(exist_ok=True)
+    Image.fromarray(pixels).save(path, exif=exif, quality=98)
+
+
+@pytest.mark.parametrize("posed_upright", [False, True])
+def test_tagged_photos_agree_with_their_poses(ball, tmp_path, posed_upright):
+    names = [name.replace("png", "jpg") for name in ball.names]
+    ball.save_model(tmp_path / "sparse", names)
+    for name, photo, tag in zip(names, ball.photos, [1, 3, 6, 8, 3, 6], strict=True):
+        save_tagged(tmp_path / "images" / name, np.rot90(photo, STORED_TURNS[tag] * posed_upright), tag)
+    for view, photo in zip(load_capture(tmp_path).views, ball.photos, strict=True):
+        assert np.abs(view.image.numpy() - photo.astype(int)).mean() < 3
+
+
+def test_a_half_turn_alone_is_read_as_colmap_reads_it(ball, tmp_path, ask_pycolmap):
+    names = ["a.jpg", "b.jpg"]
+    ball.save_model(tmp_path / "sparse", names)
+    for name in names:
+        save_tagged(tmp_path / "images" / name, ball.photos[0], 3)
+    script = "print(json.dumps(pycolmap.Bitmap.read(sys.argv[1], True).to_array().tolist()))"
+    theirs = np.array(ask_pycolmap(script, tmp_path / "images/a.jpg"))
+    assert np.abs(load_capture(tmp_path).views[0].image.numpy() - theirs).mean() < 1
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_quickly_reduced_jpeg_is_the_whole_one_reduced(tmp_path, orientation):
+    x, y = np.meshgrid(np.arange(321), np.arange(243))  # no multiples of the JPEG's blocks
+    save_tagged(tmp_path / "a.jpg", np.uint8(128 + 60 * np.sin(x / 17) + 60 * np.sin(y / 23)), orientation)
+    whole = ImageOps.exif_transpose(Image.open(tmp_path / "a.jpg"))
+    size = whole.width // 5, whole.height // 5
+    ours = load_pixels(tmp_path / "a.jpg", None, True, size, None).color[..., 0]
+    assert np.abs(ours - np.asarray(whole.resize(size), int)).mean() < 0.7
+
+
+def test_max_pixels_bounds_each_photo_unless_a_downscale_is_given(ball, tmp_path):
+    ball.as_colmap(tmp_path)
+    Image.fromarray(np.full((24, 32), 100 * 257, np.uint16)).save(tmp_path / "images/01.png")
+    large, small = load_capture(tmp_path, max_pixels=1000).views[:2]
+    assert large.image.shape == (27, 36, 3) and small.image.shape == (24, 32, 3) and (small.image == 100).all()
+    assert load_capture(tmp_path, 1, max_pixels=1000).views[0].image.shape == (48, 64, 3)
+
+
+@pytest.mark.parametrize(("suffix", "white"), [(".png", 255), ("", 1)])
+def test_alpha_over_junk_and_mask_files_give_one_object(ball, tmp_path, suffix, white):
+    junk = np.random.default_rng(0).integers(0, 256, ball.photos[0].shape, np.uint8)
+    pairs = zip(ball.photos, ball.masks, strict=True)
+    cut_out = [np.dstack([np.where(mask[..., None], photo, junk), np.uint8(255 * mask)]) for photo, mask in pairs]
+    ball.save_photos(ball.as_colmap(tmp_path / "alpha") / "images", arrays=cut_out)
+    masks = [np.uint8(white * mask) for mask in ball.masks]
+    ball.save_photos(ball.as_colmap(tmp_path / "files") / "masks", [name + suffix for name in ball.names], masks)
+
+    by_alpha = load_capture(tmp_path / "alpha", 2, background=(0, 1, 0))
+    by_files = load_capture(tmp_path / "files", 2, background=(0, 1, 0), is_object=True)
+    assert by_alpha.is_object and by_alpha.frame == by_files.frame and torch.equal(by_alpha.points, by_files.points)
+    for view, other in zip(by_alpha.views, by_files.views, strict=True):
+        assert torch.equal(view.image, other.image) and torch.equal(view.mask, other.mask)
+        assert view.image[0, 0].tolist() == [0, 255, 0] and view.mask[12, 17] and not view.mask[0, 0]
+    assert np.linalg.norm(input_points(by_alpha), axis=1) == pytest.approx([RADIUS] * 300, abs=1e-5)
+    assert not load_capture(tmp_path / "alpha", is_object=False).is_object
+
+
+def test_nerfstudios_masks_and_opaque_alpha_make_no_object(ball, tmp_path):
+    ball.as_transforms(tmp_path, each=lambda index: {"mask_path": f"people/{index:02}.png"})
+    ball.save_photos(tmp_path / "people", arrays=ball.masks)
+    ball.save_photos(tmp_path / "images", arrays=[np.insert(photo, 3, 255, axis=2) for photo in ball.photos])
+    scene = load_capture(tmp_path)
+    assert not scene.is_object
+    assert (scene.views[0].image.numpy() == ball.photos[0]).all() and (
+        scene.views[0].mask.numpy() == ball.masks[0]
+    ).all()
+
+
+def test_idrs_masks_make_an_object_unless_they_are_blank(scan):
+    assert load_capture(scan).is_object
+    for path in (scan / "mask").iterdir():
+        Image.new("L", (40, 30), 255).save(path)
+    assert not load_capture(scan).is_object
+
+
+def test_object_mode_needs_masks(ball, tmp_path):
+    with pytest.raises(SurfelError, match=r"data\.object=true needs"):
+        load_capture(ball.as_colmap(tmp_path), is_object=True)
