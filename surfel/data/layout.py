@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
-from surfel.data.layouts.base import Layout
+from surfel.data.layouts.base import Layout, Shot
 from surfel.data.layouts.blender import BlenderLayout
 from surfel.data.layouts.colmap import ColmapLayout
 from surfel.data.layouts.idr import IdrLayout
@@ -29,6 +30,10 @@ def open_layout(folder: Path, photos: str | None) -> Layout:
         layout = _recognise(folder, photos)
         require(layout.files(), f"The {layout.name} scene {folder}")
     return layout
+
+
+def hold_out(shots: list[Shot], every: int | None) -> list[Shot]:
+    return [replace(shot, held_out=index % every == 0) for index, shot in enumerate(shots)] if every else shots
 
 
 @contextmanager

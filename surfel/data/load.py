@@ -10,7 +10,7 @@ import torch
 
 from surfel.camera import Camera
 from surfel.data.images import Color, Photo, image_size, load_photo, loaded_size, read_header, same_aspect
-from surfel.data.layout import open_layout
+from surfel.data.layout import hold_out, open_layout
 from surfel.data.layouts.base import Layout, Shot
 from surfel.data.outline import Outline, camera_of
 from surfel.data.pixels import load_undistorted
@@ -101,7 +101,7 @@ def _split(shots: list[Shot], holdout: int | None, has_split: bool, folder: Path
         raise SurfelError(f"{folder} has its own test views, so it takes no holdout.")
     if holdout < 2 or len(shots) < 2:
         raise SurfelError(f"A holdout of {holdout} leaves no view of {folder} to train on.")
-    return [replace(shot, held_out=index % holdout == 0) for index, shot in enumerate(shots)]
+    return hold_out(shots, holdout)
 
 
 def _benchmark_camera(shot: Shot) -> Camera:

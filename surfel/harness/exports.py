@@ -10,7 +10,8 @@ import numpy as np
 from surfel.errors import SurfelError
 from surfel.export.box import Box
 from surfel.harness import result
-from surfel.harness.finished import MESH, MODEL, FinishedRun
+from surfel.harness.finished import FinishedRun
+from surfel.harness.result import MESH, MODEL
 from surfel.mesh.mesh import Mesh
 
 if TYPE_CHECKING:

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from surfel.data.layout import open_layout
+from surfel.data.layout import hold_out, open_layout
 from surfel.data.layouts.base import Shot
 from surfel.data.recognise import open_capture
 from surfel.errors import SurfelError
 from surfel.harness.config import RunSettings, validate
 from surfel.harness.datasets import scene_files
-from surfel.harness.result import FILE, Result
+from surfel.harness.result import FILE, MESH, Result
 
-MODEL, MESH = "surfels.ply", "mesh.ply"
 MAX_LISTED = 20
 
 
@@ -57,9 +56,7 @@ class FinishedRun:
             shots = (open_capture if data.kind == "folder" else open_layout)(data.folder, data.photos).shots()
         except SurfelError as error:
             raise SurfelError(f"The run's cameras are read from its scene, which is not as it was. {error}") from error
-        if data.holdout:
-            return [shot for index, shot in enumerate(shots) if index % data.holdout]
-        return [shot for shot in shots if not shot.held_out]
+        return [shot for shot in hold_out(shots, data.holdout) if not shot.held_out]
 
     def has(self, name: str) -> bool:
         return (self.folder / name).is_file()

@@ -8,6 +8,7 @@ from surfel.files import read_json, write_json
 
 FORMAT = 1
 FILE = "result.json"
+CURVES, MODEL, MESH = "curves.csv", "surfels.ply", "mesh.ply"  # beside it
 
 
 @dataclass(kw_only=True)

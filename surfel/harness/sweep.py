@@ -12,7 +12,7 @@ from surfel.errors import SurfelError
 from surfel.files import read_json, replacing, write_json
 from surfel.harness.config import RunSettings, validate
 from surfel.harness.report.layout import Layout
-from surfel.harness.result import Result
+from surfel.harness.result import CURVES, MESH, MODEL, Result
 from surfel.harness.store.digest import digest
 from surfel.harness.store.stage import Stage
 
@@ -58,11 +58,11 @@ class SweepRun:
     def conclude(self, failure: str | None = None) -> None:
         """Shows the finished stages' files here, and then writes the result. A failed run shows no figure."""
         result = Result(status="failed" if failure else "done", reason=failure, axes=self.axes, config=self.config)
-        for name, file in [("train", "surfels.ply"), ("mesh", "mesh.ply")]:
+        for name, file in [("train", MODEL), ("mesh", MESH)]:
             if name in self.stages and self.stages[name].is_done():
                 _show(self.stages[name].output, self.folder / file)
         if self.stages["train"].is_done():
-            _show(self.stages["train"].folder / "curves.csv", self.folder / "curves.csv")
+            _show(self.stages["train"].folder / CURVES, self.folder / CURVES)
         for name, stage in self.stages.items():
             if not failure:
                 result.add_stage(name, stage.record() or {})

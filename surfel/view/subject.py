@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 import torch
@@ -14,13 +14,11 @@ from surfel.camera import Camera
 from surfel.data.frame import SceneFrame
 from surfel.errors import SurfelError
 from surfel.mesh.mesh import Mesh
+from surfel.mesh.tracer import Tracer
 from surfel.raster.maps import Maps
 from surfel.raster.native import render
 from surfel.settings import DepthKind, Raster
 from surfel.surfels import Surfels
-
-if TYPE_CHECKING:
-    from surfel.view.tracer import Tracer
 
 Mode = Literal["colour", "depth", "normals", "mesh"]
 _SURVEYED_VIEWS, _SURVEY_WIDTH = 5, 96
@@ -61,7 +59,8 @@ class Subject:
     def picture(self, camera: Camera, mode: Mode, depth_range: tuple[float, float] | None = None) -> np.ndarray:
         """(H, W, 3) uint8. Depth goes from red to blue over `depth_range`, by default that of the training views."""
         if mode == "mesh":
-            shades = self._tracer.shade(camera, self.background[0])
+            hits = self._tracer.cast(camera)
+            shades = np.where(hits.mask, hits.shades, self.background[0])
             return np.dstack([(255 * shades).astype(np.uint8)] * 3)
         maps = self._render(camera, geometry=mode != "colour")
         if mode == "colour":
@@ -82,9 +81,7 @@ class Subject:
         )
 
     @cached_property
-    def _tracer(self) -> "Tracer":
-        from surfel.view.tracer import Tracer  # Open3D, which the other modes do without
-
+    def _tracer(self) -> Tracer:
         assert self.load_mesh
         return Tracer(self.load_mesh())
 

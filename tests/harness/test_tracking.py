@@ -24,7 +24,7 @@ from surfel.harness.launch.job import Job, read_ticket
 from surfel.harness.signals import Stopped
 from surfel.harness.store.lock import is_locked, locked
 from surfel.harness.tracking import follow, process
-from surfel.harness.tracking.glb import as_glb, coarsened
+from surfel.harness.tracking.glb import preview_glb
 from surfel.mesh.mesh import Mesh
 from tests.harness.commands import TINY, call, finish, only_sweep, start, wait_for, worker_of
 
@@ -396,7 +396,7 @@ def test_a_large_mesh_is_coarsened_and_keeps_its_shape_and_colours(tmp_path):
     vertices = np.asarray(sphere.vertices)
     colors = np.where(vertices[:, 2:] > 0, [255, 0, 0], [0, 0, 255]).astype(np.uint8)
     mesh = Mesh(vertices + 1e7, np.asarray(sphere.triangles), colors)
-    (tmp_path / "mesh.glb").write_bytes(as_glb(coarsened(mesh, max_faces=3000)))
+    (tmp_path / "mesh.glb").write_bytes(preview_glb(mesh, max_faces=3000))
     read = open3d.io.read_triangle_mesh(str(tmp_path / "mesh.glb"))
     points = np.asarray(read.vertices)
     assert 1500 < len(read.triangles) <= 3000 and read.get_surface_area() == pytest.approx(4 * np.pi, rel=0.03)

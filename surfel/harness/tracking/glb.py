@@ -2,15 +2,13 @@
 
 from dataclasses import replace
 
-from surfel.export import decimate, glb
+from surfel.export.decimate import coarsened
+from surfel.export.glb import as_glb
 from surfel.mesh.mesh import Mesh
 
 MAX_FACES = 200_000
 
 
-def coarsened(mesh: Mesh, max_faces: int = MAX_FACES) -> Mesh:
-    return decimate.coarsened(mesh, max_faces)
-
-
-def as_glb(mesh: Mesh) -> bytes:
-    return glb.as_glb(replace(mesh, vertices=mesh.vertices - mesh.vertices.mean(axis=0)))
+def preview_glb(mesh: Mesh, max_faces: int = MAX_FACES) -> bytes:
+    mesh = coarsened(mesh, max_faces)
+    return as_glb(replace(mesh, vertices=mesh.vertices - mesh.vertices.mean(axis=0)))

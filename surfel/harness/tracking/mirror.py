@@ -15,7 +15,7 @@ from surfel.harness.state import State
 from surfel.harness.store.digest import digest
 from surfel.harness.sweep import Sweep, SweepRun
 from surfel.harness.tracking import client, content
-from surfel.harness.tracking.glb import as_glb, coarsened
+from surfel.harness.tracking.glb import preview_glb
 from surfel.harness.tracking.process import receipts
 from surfel.mesh.mesh import Mesh
 
@@ -114,7 +114,7 @@ class RunMirror:
         if source.exists() and step >= self.next_step:
             with tempfile.TemporaryDirectory() as folder:
                 file = Path(folder) / "mesh.glb"
-                file.write_bytes(as_glb(coarsened(Mesh.load(source))))
+                file.write_bytes(preview_glb(Mesh.load(source)))
                 self._log(step, {"mesh": wandb.Object3D(file)})
 
     def _log(self, step: int, values: dict[str, Any]) -> None:

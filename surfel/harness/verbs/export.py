@@ -15,7 +15,8 @@ def main(arguments: list[str]) -> None:
     options = _parse(arguments)
 
     from surfel.harness import exports
-    from surfel.harness.finished import MESH, FinishedRun
+    from surfel.harness.finished import FinishedRun
+    from surfel.harness.result import MESH
 
     run = FinishedRun.find(options.run)
     files = {kind: file.expanduser() for kind in SUFFIXES if (file := getattr(options, kind))}

@@ -41,16 +41,15 @@ def _training(options: argparse.Namespace) -> list[dict[str, Any]]:
 
     settings = plan_one(options.overrides)
 
-    from surfel.backend import choose_device
-    from surfel.harness.datasets import scene_files
+    from surfel.harness.datasets import prepare_scenes, scene_files
     from surfel.harness.speed.benchmark import describe, measure
-    from surfel.harness.stages.inputs import load
-    from surfel.surfels import Surfels
+    from surfel.harness.stages.inputs import Inputs
     from surfel.train.trainer import train
 
-    device = choose_device(settings.device)
+    prepare_scenes([settings.data])
     scene_files(settings.data)
-    surfels = Surfels.load(options.surfels).to(device) if options.surfels else train(load(settings), settings, device)
+    inputs = Inputs(settings, options.surfels)
+    surfels = inputs.surfels if options.surfels else train(inputs.scene, settings, inputs.device)
     figures = []
     for width in options.widths:
         figures.append(measure(settings, surfels, width, options.views, options.rounds))

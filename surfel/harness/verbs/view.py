@@ -20,7 +20,8 @@ def main(arguments: list[str]) -> None:
             "The viewer needs viser, which is the extra `view`. Install it with: pip install 'viser>=1.1'"
         )
 
-    from surfel.harness.finished import MESH, FinishedRun
+    from surfel.harness.finished import FinishedRun
+    from surfel.harness.result import MESH
 
     runs = [FinishedRun.find(text) for text in (options.run, options.other) if text is not None]
 

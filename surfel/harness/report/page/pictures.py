@@ -8,18 +8,17 @@ import torch
 from PIL import Image
 
 from surfel.camera import Camera
-from surfel.data.images import Color, load_photo
-from surfel.data.layout import open_layout
 from surfel.errors import SurfelError
 from surfel.harness.config import Data, RunSettings, validate
-from surfel.harness.datasets import ground_truth
-from surfel.harness.report.page.entries import MESH, MODEL, Entry
+from surfel.harness.datasets import ground_truth, has_test_views
+from surfel.harness.report.page.entries import Entry
 from surfel.harness.report.page.section import Section
-from surfel.harness.report.page.surface import Truth, cast
+from surfel.harness.report.page.truth import Truth
+from surfel.harness.result import MESH, MODEL
 from surfel.harness.stages.inputs import Inputs
 from surfel.mesh.mesh import Mesh
+from surfel.mesh.tracer import Tracer
 from surfel.metrics.dtu_truth import TruthFiles
-from surfel.scene import View
 
 SIDE = 400  # pixels, of a picture's longer side
 
@@ -34,49 +33,40 @@ class Pictures:
 
 
 class Photographer:
-    """For the runs of one scene, which share its photo and its truth unless their data differ."""
+    """For the runs of one scene, which share its truth unless their data differ."""
 
     def __init__(self, section: Section) -> None:
         self._section = section
-        self._view, self._truth_files, self._truth = cache(_one_view), cache(_truth_files), cache(Truth)
+        self._truth_files, self._truth = cache(_truth_files), cache(Truth)
 
     def take(self, entry: Entry) -> Pictures:
         assert entry.result
         settings = replace(validate(RunSettings, entry.result.config), device="cpu")
-        view = self._view(settings.data, settings.train.background_color)
+        inputs = Inputs(settings, entry.folder / MODEL)
+        view = inputs.sample_view
         shrink = SIDE / max(view.camera.width, view.camera.height)
         camera = view.camera.resized(round(shrink * view.camera.width), round(shrink * view.camera.height))
-        pictures = Pictures(entry, view.name, settings.data.f1_distance, {"Photo": _fitted(view.image / 255, camera)})
+        name = f"the {'test' if has_test_views(settings.data) else 'training'} view {view.name}"
+        pictures = Pictures(entry, name, settings.data.f1_distance, {"Photo": _fitted(view.image / 255, camera)})
         with self._section.optional("render"):
             _require(entry, MODEL)
             # At the size that it was trained at: the low-pass filter would thicken the surfels in a smaller picture.
-            maps = Inputs(settings, entry.folder / MODEL, entry.folder / MESH).render(view)
+            maps = inputs.render(view)
             pictures.images["Render"] = _fitted(maps.color, camera)
             pictures.images["Normals"] = _fitted(0.5 * (maps.alpha[..., None] - maps.normal), camera)
         with self._section.optional("mesh or error picture"):
             _require(entry, MESH)
-            self._add_mesh(pictures, settings.data, camera)
+            self._add_mesh(pictures, settings.data, inputs.frame.camera_to_input(camera))
         return pictures
 
     def _add_mesh(self, pictures: Pictures, data: Data, camera: Camera) -> None:
-        hits = cast(Mesh.load(pictures.entry.folder / MESH), camera)
-        pictures.images["Mesh"] = _grey(hits.mask * (50 + 190 * hits.facing))
+        hits = Tracer(Mesh.load(pictures.entry.folder / MESH)).cast(camera)
+        pictures.images["Mesh"] = _grey(255 * hits.mask * hits.shades)
         with self._section.optional("error picture"):
             distances = self._truth(self._truth_files(data)).distances(hits.points)
             pictures.error = np.full(hits.mask.shape, np.nan)
             pictures.error[hits.mask] = distances
             pictures.images["Error"] = _grey(hits.mask * 110)
-
-
-def _one_view(data: Data, background: Color) -> View:
-    """The first that is held out, or else the first. No other photo is decoded."""
-    layout = open_layout(data.folder, data.photos)
-    shots = layout.shots()
-    shot = next((shot for shot in shots if shot.held_out), shots[0])  # a holdout starts with the first
-    color = load_photo(shot.photo, data.downscale, background=background if layout.composites else None).color
-    camera = Camera(shot.intrinsics, shot.world_to_camera, *shot.size).resized(color.shape[1], color.shape[0])
-    role = "test" if shot.held_out or data.holdout else "training"
-    return View(f"the {role} view {shot.name}", camera, torch.from_numpy(color))
 
 
 def _truth_files(data: Data) -> TruthFiles:
