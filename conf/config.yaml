@@ -10,15 +10,23 @@ defaults:
   - warmup: code
   - normal: code
   - normal_rays: code
+  - filter: code
   - filter_centre: code
   - filter_depth: code
   - signal: code
+  - split: code
   - prune: code
+  - reset: code
+  - start: code
+  - rates: code
+  - ssim: code
+  - exposure: none
   - mesh: tsdf
   - truncation: code
   - fusion_centre: code
   - schedule: 30k
   - data: demo
+  - effort: protocol
   - recipe: code
   - cluster: local
   - tracker: none
@@ -26,7 +34,7 @@ defaults:
 seed: 0
 device: auto  # cpu, cuda or cuda:N; auto takes a GPU if there is one
 until: score  # or mesh, or train
-loss: []  # extra terms, from the plugins' loss/ folder
+loss: []  # extra terms, from surfel/plugins/loss/ or the loss/ folder of your plugins
 plugins: null  # a folder of your own losses, and of your own options for the groups above
 
 out: runs
@@ -56,19 +64,10 @@ train:
   sh_degree: 3
   background: black
   dssim_weight: 0.2
-  rates:
-    position: 1.6e-4  # this and the next are in scene extents
-    final_position: 1.6e-6
-    rotation: 1e-3
-    scale: 5e-3
-    opacity: 0.05
-    color: 2.5e-3
-    higher_sh: 1.25e-4
   densify:
-    threshold: 2e-4
-    split_size: 0.01  # this and the next are in scene extents
-    prune_size: 0.1
+    prune_size: 0.1  # in scene extents; it applies after the first opacity reset
     reset_opacity: 0.01
+    max_surfels: null  # near it, only those with the strongest signal are cloned or split
 
 # Numbers that the data and the schedule offer to the axes, which take them or not. These are the release's for DTU.
 preset:

@@ -75,12 +75,12 @@ MapArrays maps_of(nb::handle tensors, const Camera& camera) {
 // From surfel.raster.native.Job.
 RenderOptions options_of(nb::handle job) {
   const float far = nb::cast<float>(job.attr("ndc_far"));
-  const auto rules = nb::cast<std::array<bool, 4>>(job.attr("rules"));
+  const auto rules = nb::cast<std::array<bool, 5>>(job.attr("rules"));
   return {camera_of(job.attr("camera")),
           address(job.attr("background"), 3),
           nb::cast<int>(job.attr("sh_degree")),
           Primitive(nb::cast<int>(job.attr("primitive"))),
-          Rules{rules[0], rules[1], rules[2], rules[3]},
+          Rules{rules[0], rules[1], rules[2], rules[3], rules[4], 1 / nb::cast<float>(job.attr("filter_variance"))},
           Channels(nb::cast<int>(job.attr("channels"))),
           far * kNear / (far - kNear)};
 }
@@ -112,8 +112,8 @@ void bind_render_backward(nb::handle workspace, nb::bytes saved, nb::handle job,
       surfels_of(gradients, count, options), address(gradients[5], 2 * count));
 }
 
-void bind_photometric_loss(nb::handle workspace, int width, int height, float dssim_weight, nb::handle render,
-                           nb::handle photo, nb::handle loss, nb::handle gradient) {
+void bind_photometric_loss(nb::handle workspace, int width, int height, float dssim_weight, float contrast,
+                           nb::handle render, nb::handle photo, nb::handle loss, nb::handle gradient) {
   const size_t values = size_t(3) * width * height;
   const PhotometricArrays arrays{address(render, values),
                                  address<uint8_t>(photo, values),
@@ -121,7 +121,8 @@ void bind_photometric_loss(nb::handle workspace, int width, int height, float ds
                                  address(gradient, values),
                                  width,
                                  height};
-  run(image_loss, workspace, arrays, PhotometricWeights{(1 - dssim_weight) / values, dssim_weight / values});
+  run(image_loss, workspace, arrays,
+      PhotometricWeights{(1 - dssim_weight) / values, dssim_weight / values, square(contrast)});
 }
 
 void bind_normal_loss(nb::handle workspace, nb::handle view, bool expected_depth, bool as_paper, bool exact_rays,
@@ -132,6 +133,21 @@ void bind_normal_loss(nb::handle workspace, nb::handle view, bool expected_depth
       address(maps[0], pixels),      address(maps[1], pixels),      address(maps[2], 3 * pixels),     address(loss, 1),
       address(gradients[0], pixels), address(gradients[1], pixels), address(gradients[2], 3 * pixels)};
   run(normal_loss, workspace, arrays, camera, NormalLossOptions{expected_depth, as_paper, exact_rays, 1.f / pixels});
+}
+
+void bind_multiview_loss(nb::handle workspace, nb::handle cameras, float noise, float tolerance, float cutoff,
+                         nb::handle maps, nb::handle photos, nb::handle loss, nb::handle gradients) {
+  const Camera camera = camera_of(cameras[0]), neighbour = camera_of(cameras[1]);
+  const size_t pixels = pixel_count(camera);
+  const MultiviewArrays arrays{address(maps[0], pixels),
+                               address(maps[1], pixels),
+                               address(maps[2], 3 * pixels),
+                               address<uint8_t>(photos[0], 3 * pixels),
+                               address<uint8_t>(photos[1], 3 * pixel_count(neighbour)),
+                               address(loss, 1),
+                               address(gradients[0], pixels),
+                               address(gradients[1], pixels)};
+  run(multiview_loss, workspace, arrays, MultiviewOptions{camera, neighbour, noise, tolerance, cutoff, 1.f / pixels});
 }
 
 void bind_adam_step(nb::handle workspace, nb::handle values, nb::handle means, nb::handle variances,
@@ -157,6 +173,7 @@ NB_MODULE(SURFEL_MODULE, module) {
   module.def("render_backward", bind_render_backward, arg(), arg(), arg(), arg(), arg(), arg().none(), arg(), arg());
   module.def("photometric_loss", bind_photometric_loss);
   module.def("normal_loss", bind_normal_loss);
+  module.def("multiview_loss", bind_multiview_loss);
   module.def("adam_step", bind_adam_step);
   module.def("update_statistics", bind_update_statistics);
 }

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "math/blend.h"
+#include "math/multiview.h"
 #include "math/normal_loss.h"
 #include "math/photometric.h"
 #include "math/projection.h"
@@ -111,6 +112,8 @@ struct NormalLossArrays {
 };
 
 void normal_loss(const Runtime&, const NormalLossArrays&, const Camera&, const NormalLossOptions&);
+
+void multiview_loss(const Runtime&, const MultiviewArrays&, const MultiviewOptions&);
 
 // One parameter tensor. Of each kShFloats values in a row, the first three move at `rate`, the others before `active`
 // at `later_rate`, and the rest may be skipped: they have never had a gradient. Only the SH make use of that.

@@ -16,6 +16,8 @@ Fraction = Annotated[float, Gt(0), Lt(1)]
 Count = Annotated[int, Ge(1)]
 Step = Annotated[int, Ge(0)]
 
+SSIM_CONTRAST = 0.03  # K₂ of Wang et al. (2004)
+
 DepthKind = Literal["median", "expected"]
 DistortionForm = Literal["ndc_sq", "l1", "none"]
 NormalRays = Literal["shifted", "exact"]
@@ -30,12 +32,15 @@ class Raster:
     median: Literal["last", "deepest"] = "last"
     filter_centre: Literal["box", "projected"] = "box"
     filter_depth: Literal["hit", "centre"] = "hit"
-    signal: Literal["surface", "surface_and_filter"] = "surface"
+    signal: Literal["surface", "surface_and_filter", "absolute"] = "surface"
+    filter_variance: float = 0.5  # of the low-pass filter, in square pixels
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            if (value := getattr(self, field.name)) not in (options := get_args(field.type)):
+            if (options := get_args(field.type)) and (value := getattr(self, field.name)) not in options:
                 raise SurfelError(f"raster.{field.name} must be {' or '.join(options)}, not {value!r}.")
+        if not 1e-4 <= self.filter_variance <= 0.5:  # a splat's tiles are those of the release's filter
+            raise SurfelError(f"raster.filter_variance must be from 0.0001 to 0.5, not {self.filter_variance}.")
 
 
 RELEASE = Raster()
@@ -82,7 +87,7 @@ class Schedule:
     densify_before: Step
     densify_interval: Count
     prune_interval: Count  # of the pruning by opacity, which happens only while densifying
-    reset_interval: Count
+    reset_interval: Count | None  # None never resets the opacities
 
 
 @dataclass(frozen=True)
@@ -107,6 +112,15 @@ class Densify:
     prune_size: Positive
     prune_opacity: Fraction
     reset_opacity: Fraction
+    max_surfels: Count | None = None
+
+
+@dataclass(frozen=True)
+class Start:
+    """The first surfels."""
+
+    size: Positive = 1  # in distances to the nearest points
+    normals: Literal["random", "fitted"] = "random"
 
 
 @dataclass(frozen=True)
@@ -118,6 +132,9 @@ class Train:
     dssim_weight: Annotated[float, Ge(0), Le(1)]
     rates: Rates
     densify: Densify
+    exposure: Literal["none", "gains"] = "none"
+    ssim_contrast: Annotated[float, Ge(0.002), Le(1)] = SSIM_CONTRAST  # float32 cannot resolve a fainter one
+    start: Start = Start()
 
     @property
     def background_color(self) -> tuple[float, float, float]:

@@ -8,7 +8,9 @@ schedule:
   densify_after: 500
   densify_before: 15000
   densify_interval: 100
-  reset_interval: 3000
 preset:
+  reset_interval: 3000
+  early_warmup: 2000
+  multiview_warmup: 1000
   dist_warmup: 3000
   normal_warmup: 7000

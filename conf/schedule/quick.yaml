@@ -9,7 +9,9 @@ schedule:
   densify_after: 200
   densify_before: 2000
   densify_interval: 100
-  reset_interval: 700
 preset:
+  reset_interval: 700
+  early_warmup: 600
+  multiview_warmup: 300
   dist_warmup: 700
   normal_warmup: 1200

@@ -1,3 +1,7 @@
-# @package raster
+# @package _global_
 # The densification signal leaves out the gradient through the filter, as released.
-signal: surface
+raster:
+  signal: surface
+train:
+  densify:
+    threshold: 2e-4

@@ -1,3 +1,7 @@
-# @package raster
+# @package _global_
 # The densification signal counts the gradient through the filter, as in the first release.
-signal: surface_and_filter
+raster:
+  signal: surface_and_filter
+train:
+  densify:
+    threshold: 2e-4

@@ -22,7 +22,6 @@ using Pack = float;
 using Mask = bool;
 
 SURFEL_INLINE uint32_t bits(Mask mask) { return mask; }
-SURFEL_INLINE float lane(Pack pack, int) { return pack; }
 
 template <int run>
 void swap_runs(Pack&, Pack&, std::integer_sequence<int, 0>);  // never called: one lane is its own transpose
@@ -108,6 +107,7 @@ SURFEL_INLINE Pack sqrt(Pack a) { return Floats(vsqrtq_f32(a.raw)); }
 SURFEL_INLINE Pack fma(Pack a, Pack b, Pack c) { return Floats(vfmaq_f32(c.raw, a.raw, b.raw)); }
 #endif
 
+SURFEL_INLINE bool any(Mask mask) { return bits(mask); }
 SURFEL_INLINE Pack abs(Pack a) { return Floats(Ints(a.raw) & INT32_MAX); }
 SURFEL_INLINE Pack copysign(Pack a, Pack b) { return Floats(Ints(abs(a).raw) | (Ints(b.raw) & INT32_MIN)); }
 SURFEL_INLINE Pack reciprocal(Pack a) { return 1.f / a; }

@@ -91,7 +91,7 @@ __attribute__((flatten)) void photometric_band(const PhotometricArrays& arrays, 
       Pack total = 0.f;
       slopes.push(ssim_row, [&](int column) {
         SsimSlopes<Pack> slope;
-        const Pack similarity = ssim(means(column), slope);
+        const Pack similarity = ssim(means(column), weights.c2, slope);
         const Pack loss = photometric_loss(weights, load(render + column), load(photo + column), similarity);
         total = total + select(lane_indices() < float(width - column), loss, Pack(0.f));
         return slope;

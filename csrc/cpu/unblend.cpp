@@ -97,7 +97,7 @@ __attribute__((flatten)) void unblend_tile(const RenderOptions& options, const T
     const Visit ahead = visits[std::max(turn - kLookAhead, 0)], visit = visits[turn];
     tile.prefetch(ahead.position);
     __builtin_prefetch(&slots.gradients[ahead.slot], 1);
-    __builtin_prefetch(&slots.gradients[ahead.slot].normal.z, 1);
+    __builtin_prefetch(&slots.gradients[ahead.slot].absolute_pull.y, 1);
     if (turn > 0) find_hits(turn - 1);
 
     const Splat<float>& splat = tile.projected(visit.position).splat;
@@ -106,7 +106,7 @@ __attribute__((flatten)) void unblend_tile(const RenderOptions& options, const T
     for (int index = 0; index < hits.count; ++index) {
       const int pack = hits.packs[index];
       const L1Sums<Pack> l1 = channels == Channels::kL1 ? logs[pack].pop() : L1Sums<Pack>{};
-      rays[pack].template unblend<channels>(splat, hits.hits[index], visit.position + 1, l1, sums);
+      rays[pack].template unblend<channels>(splat, tile.rules, hits.hits[index], visit.position + 1, l1, sums);
     }
     store_sums(fields(sums), fields(slots.gradients[visit.slot]));
   }

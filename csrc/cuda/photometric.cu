@@ -49,7 +49,7 @@ __global__ void __launch_bounds__(kThreads)
   float loss = 0;
   blur_patch<Moments>(3 * arrays.width, arrays.height, moments, [&](size_t index, const Moments<float>& means) {
     const Moments<float> own = moments(index);
-    loss += photometric_loss(weights, own.render, own.photo, ssim(means, slopes[index]));
+    loss += photometric_loss(weights, own.render, own.photo, ssim(means, weights.c2, slopes[index]));
   });
   store_block_sum(loss, block_losses + blockIdx.y * gridDim.x + blockIdx.x);
 }

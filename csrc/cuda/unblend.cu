@@ -40,7 +40,7 @@ __global__ void __launch_bounds__(kWarp)
       if (!hit.valid) return;
       L1Sums<float> l1{};
       if constexpr (channels == Channels::kL1) l1 = *--l1_ends[block];
-      rays[block].template unblend<channels>(splat, hit, position, l1, sums);
+      rays[block].template unblend<channels>(splat, tile.rules, hit, position, l1, sums);
     });
     const float sum = GradientSum::of(fields(sums));
     if (own_field >= 0) fields(slots.gradients[slot])[own_field] = sum;

@@ -33,7 +33,8 @@ SURFEL_INLINE Hit<F> intersect(const Splat<float>& splat, const Rules& rules, F 
 
   hit.filter_offset = {dx - splat.filter_centre.x, dy - splat.filter_centre.y};
   const F surface_rho = fma(hit.u, hit.u, square(hit.v));
-  const F filter_rho = 2.f * fma(hit.filter_offset.x, hit.filter_offset.x, square(hit.filter_offset.y));
+  const F filter_rho =
+      rules.filter_sharpness * fma(hit.filter_offset.x, hit.filter_offset.x, square(hit.filter_offset.y));
   hit.on_surface = surface_rho <= filter_rho;
   hit.rho = min(surface_rho, filter_rho);
   hit.density = exp2(hit.rho * (-0.5f * kLog2E)) * splat.opacity;
@@ -173,8 +174,8 @@ struct BackwardRay {
 
   // Like the release, this passes the gradient through the 0.99 clamp, and holds (u, v) fixed where the filter wins.
   template <Channels channels>
-  SURFEL_INLINE void unblend(const Splat<float>& splat, const Hit<F>& hit, float position, const L1Sums<F>& l1,
-                             SplatGradient<F>& sums) {
+  SURFEL_INLINE void unblend(const Splat<float>& splat, const Rules& rules, const Hit<F>& hit, float position,
+                             const L1Sums<F>& l1, SplatGradient<F>& sums) {
     transmittance = transmittance * reciprocal(1.f - hit.alpha);
     const F weight = hit.alpha * transmittance;
     F by_weight = dot(by_color, broadcast<F>(splat.color)), by_depth = 0.f;
@@ -198,7 +199,7 @@ struct BackwardRay {
     const F by_log_density = hit.density * transmittance * contrast;
     sums.log_opacity = sums.log_opacity + by_log_density;
 
-    const F by_filter = select(hit.on_surface, F(0.f), 2.f * by_log_density);
+    const F by_filter = select(hit.on_surface, F(0.f), rules.filter_sharpness * by_log_density);
     sums.filter_centre.x = sums.filter_centre.x + by_filter * hit.filter_offset.x;
     sums.filter_centre.y = sums.filter_centre.y + by_filter * hit.filter_offset.y;
 
@@ -216,6 +217,7 @@ struct BackwardRay {
     sums.row_x = sums.row_x + point * by_x;
     sums.row_y = sums.row_y + point * by_y;
     sums.row_z = sums.row_z + point * by_z;
+    sums.absolute_pull = {sums.absolute_pull.x + abs(by_x), sums.absolute_pull.y + abs(by_y)};
   }
 };
 

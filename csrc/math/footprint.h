@@ -27,7 +27,8 @@ struct Projected {
 
 // `shape` is a Disk or a Gaussian.
 template <class Shape, class F>
-SURFEL_INLINE Footprint<F> find_footprint(const Shape& shape, const Splat<F>& splat, const Camera& camera) {
+SURFEL_INLINE Footprint<F> find_footprint(const Shape& shape, const Splat<F>& splat, const Camera& camera,
+                                          const Rules& rules) {
   Footprint<F> footprint;
   const Square<F> box = shape.bounding_square();
   const F radius = min(ceil(box.radius), F(kMaxRadius));
@@ -52,7 +53,7 @@ SURFEL_INLINE Footprint<F> find_footprint(const Shape& shape, const Splat<F>& sp
   footprint.x_per_y = if_closed(ellipse.xy / yy);
   footprint.across = if_closed(1.f / xx);
   footprint.along = if_closed(1.f / (yy - footprint.y_per_x * ellipse.xy));
-  footprint.disc_radius_squared = 0.5f * level;
+  footprint.disc_radius_squared = level * (1.f / rules.filter_sharpness);
 
   const F disc = Shape::kFiltered ? sqrt(max(footprint.disc_radius_squared, F(0.f))) : F(-2 * kMaxRadius);
   const Vec2<F> filter{splat.origin.x + splat.filter_centre.x, splat.origin.y + splat.filter_centre.y};

@@ -23,6 +23,8 @@ constexpr float kLog2E = 1.4426950409f;
 constexpr float kLn2 = 0.6931471806f;
 
 SURFEL_INLINE float select(bool mask, float yes, float no) { return mask ? yes : no; }
+SURFEL_INLINE bool any(bool mask) { return mask; }
+SURFEL_INLINE float lane(float value, int) { return value; }
 SURFEL_INLINE float min(float a, float b) { return a < b ? a : b; }
 SURFEL_INLINE float max(float a, float b) { return a > b ? a : b; }
 SURFEL_INLINE float abs(float a) { return fabsf(a); }

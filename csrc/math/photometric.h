@@ -41,8 +41,8 @@ struct SsimSlopes {
 };
 
 template <class F>
-SURFEL_INLINE F ssim(const Moments<F>& mean, SsimSlopes<F>& slopes) {
-  constexpr float c1 = 1e-4f, c2 = 9e-4f;
+SURFEL_INLINE F ssim(const Moments<F>& mean, float c2, SsimSlopes<F>& slopes) {
+  constexpr float c1 = 1e-4f;
   const F mean_product = mean.render * mean.photo, mean_squares = square(mean.render) + square(mean.photo);
   const F luminance = 2.f * mean_product + c1, structure = 2.f * (mean.product - mean_product) + c2;
   const F per_luminance = reciprocal(mean_squares + c1), per_structure = reciprocal(mean.squares - mean_squares + c2);
@@ -54,9 +54,9 @@ SURFEL_INLINE F ssim(const Moments<F>& mean, SsimSlopes<F>& slopes) {
   return value;
 }
 
-// Each already divided by the number of values in the image.
 struct PhotometricWeights {
-  float l1, dssim;
+  float l1, dssim;  // each already divided by the number of values in the image
+  float c2;         // SSIM's constant: texture of much less variance counts for little
 };
 
 template <class F>

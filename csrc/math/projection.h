@@ -20,7 +20,7 @@ SURFEL_INLINE void project(const Parameters<F>& stored, const Camera& camera, co
   const Shape<primitive, F> shape(stored, camera, primitive);
   shape.place(camera, projected.splat);
   shape.shape(camera, rules, projected.splat);
-  projected.footprint = find_footprint(shape, projected.splat, camera);
+  projected.footprint = find_footprint(shape, projected.splat, camera, rules);
 }
 
 template <class F>
@@ -35,7 +35,8 @@ SURFEL_INLINE Parameters<F> project_backward(const Parameters<F>& stored, F* sh,
                                              const Rules& rules, const SplatGradient<F>& sums, Vec2<F>& screen) {
   const Shape<primitive, F> shape(stored, camera, primitive);
   const BodyGradient<F> by = shape.shape_backward(camera, rules, sums);
-  screen = {by.screen.x * (0.5f * camera.width), by.screen.y * (0.5f * camera.height)};
+  const Vec2<F> pull = rules.signal_absolute ? sums.absolute_pull : by.screen;
+  screen = {pull.x * (0.5f * camera.width), pull.y * (0.5f * camera.height)};
   Parameters<F> gradient = shape.backward(stored, camera, by, sums);
   gradient.mean = gradient.mean + sh_color_backward(sh_degree, sh, view_offset(stored, camera), sums.color);
   return gradient;

@@ -8,12 +8,15 @@ namespace surfel {
 constexpr float kNear = 0.2f;
 constexpr float kMinAlpha = 1.f / 255.f;
 
-// Where the paper, or its first release, differs from the current release. False is the current release's way.
+// Where the paper, its first release or recipe=best differs from the current release. False is the current release's
+// way.
 struct Rules {
   bool deepest_median;          // the median is the deepest of the hits in front, not the last
   bool filter_on_centre;        // the filter sits on the projected centre, not on that of the 3σ box
   bool filter_at_centre_depth;  // where the filter wins the depth is the centre's, not the ray's hit
   bool signal_counts_filter;    // the densification signal includes the gradient through the filter
+  bool signal_absolute;         // the signal adds up each pixel's pull without its sign
+  float filter_sharpness;       // 1 / σ² of the filter, in pixels. The release's is 2
 };
 
 // For a pixel at offset d from `origin`, h = 1 + slope·d gives the ray's hit (eq. 10):
@@ -39,6 +42,7 @@ struct alignas(aligned_to<F>(8)) SplatGradient {
   Vec3<F> color;
   Vec2<F> filter_centre;
   Vec3<F> normal;
+  Vec2<F> absolute_pull;  // row_x.z and row_y.z, summed without their signs
 };
 
 }  // namespace surfel

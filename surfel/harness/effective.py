@@ -40,7 +40,7 @@ def _training(config: dict[str, Any]) -> dict[str, Any]:
 
     if not (config["dist"]["weight"] and config["dist"]["form"] == "ndc_sq"):
         del training["ndc"]
-    if not (config["normal"]["weight"] and config["depth"]["kind"] == "median"):
+    if not (training["loss"] or (config["normal"]["weight"] and config["depth"]["kind"] == "median")):
         del raster["median"]
     if not config["normal"]["weight"]:
         del training["depth"]
@@ -48,5 +48,6 @@ def _training(config: dict[str, Any]) -> dict[str, Any]:
         if not config[term]["weight"]:
             del training[term], warmup[term]
     if config["train"]["primitive"] == "gaussian" or raster["projection"] == "affine":
-        training["raster"] = {"projection": "affine"}  # no filter, and hits in the order of their depths
+        # No filter, and hits in the order of their depths.
+        training["raster"] = {"projection": "affine", "absolute_signal": raster["signal"] == "absolute"}
     return training

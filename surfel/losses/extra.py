@@ -18,8 +18,13 @@ class Shot:
 
     name: str
     camera: Camera
-    pixels: Tensor  # (H, W, 3) uint8
+    fetch_pixels: Callable[[], Tensor]  # the photo may be on the host until it is asked for
     priors: dict[str, Tensor]  # (H, W) or (H, W, C) float32
+
+    @cached_property
+    def pixels(self) -> Tensor:
+        """(H, W, 3) uint8."""
+        return self.fetch_pixels()
 
     @property
     def photo(self) -> Tensor:

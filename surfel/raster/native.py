@@ -47,7 +47,8 @@ class Job(NamedTuple):
     background: Tensor
     sh_degree: int
     primitive: Primitive
-    rules: tuple[bool, bool, bool, bool]  # as in csrc/math/splat.h
+    rules: tuple[bool, bool, bool, bool, bool]  # as in csrc/math/splat.h
+    filter_variance: float
     channels: Channels
     ndc_far: float
     budget: Budget | None
@@ -92,8 +93,12 @@ def render(
         raster.filter_centre == "projected",
         raster.filter_depth == "centre",
         raster.signal == "surface_and_filter",
+        raster.signal == "absolute",
     )
-    job = Job(camera, background.contiguous(), int(sh_degree), primitive, rules, channels, float(ndc_far), budget)
+    job = Job(
+        camera, background.contiguous(), int(sh_degree), primitive, rules, float(raster.filter_variance), channels,
+        float(ndc_far), budget,
+    )  # fmt: skip
     with naming_the_load(len(surfels), camera):
         parameters = [tensor.float().contiguous() for tensor in surfels.tensors().values()]
         radii, *maps = _Rasterize.apply(job, background, *parameters, screen)

@@ -37,7 +37,7 @@ class ExactSplats:
         meets = hits[..., 2:] != 0
         points = torch.where(meets, hits / torch.where(meets, hits[..., 2:], 1), 0)  # (u, v, 1)
         surface = points[..., :2].square().sum(2)
-        low_pass = 2 * (pixels - self.filter_centres[chosen]).square().sum(2)
+        low_pass = (pixels - self.filter_centres[chosen]).square().sum(2) / self.raster.filter_variance
         on_surface = surface <= low_pass
         # Where the filter wins, the release holds (u, v) fixed in the depth's gradient.
         held = points.detach() if self.raster.filter_depth == "hit" else points.new_tensor([0, 0, 1])

@@ -39,6 +39,8 @@ class Densifier:
 
     def resets_at(self, step: int) -> bool:
         schedule = self.settings.schedule
+        if schedule.reset_interval is None:
+            return False
         extra = self.settings.train.background == "white" and step == schedule.densify_after
         return self.is_active(step) and (step % schedule.reset_interval == 0 or extra)
 
@@ -54,14 +56,18 @@ class Densifier:
         """Leaves the surviving originals, then the clones, the first children and the second children."""
         rules, schedule, surfels = self.settings.train.densify, self.settings.schedule, self.optimizer.surfels
         sums, counts = self.statistics.unbind(1)
-        chosen = sums / counts.clamp(min=1) >= rules.threshold
+        signals = sums / counts.clamp(min=1)
+        chosen = signals >= rules.threshold
+        if rules.max_surfels and int(chosen.sum()) > (room := max(rules.max_surfels - len(surfels), 0)):
+            chosen[signals.argsort(descending=True, stable=True)[room:]] = False
         log_sizes = surfels.log_scales.amax(1)
         splits = chosen & (log_sizes > math.log(rules.split_size * self.extent))
         log_sizes = torch.where(splits, log_sizes - math.log(SPLIT_SHRINK), log_sizes)
 
         # Clones and children inherit both reasons for pruning, so it can be decided before they are made.
         faint = (surfels.opacity_logits < logit(rules.prune_opacity)) & (step % schedule.prune_interval == 0)
-        large = (log_sizes > math.log(rules.prune_size * self.extent)) & (step > schedule.reset_interval)
+        was_reset = schedule.reset_interval is not None and step > schedule.reset_interval
+        large = (log_sizes > math.log(rules.prune_size * self.extent)) & was_reset
         kept = ~(faint | large)
         if not kept.any():
             raise SurfelError(

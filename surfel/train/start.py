@@ -8,24 +8,30 @@ from scipy.spatial import KDTree
 
 from surfel.errors import SurfelError
 from surfel.scene import Scene
+from surfel.settings import Start
 from surfel.surfels import SH_COEFFICIENTS, SH_CONSTANT, Gaussians, Surfels
 from surfel.train.randomness import Purpose, generator
 
 NEIGHBOURS = 3
+PLANE_POINTS = 10
 OPACITY = 0.1
+RELEASE_START = Start()
 
 
-def initial_surfels(scene: Scene, seed: int, primitive: str = "surfel") -> Surfels:
+def initial_surfels(scene: Scene, seed: int, primitive: str = "surfel", start: Start = RELEASE_START) -> Surfels:
     points = scene.points.numpy()
     count = len(points)
     if count <= NEIGHBOURS:
         raise SurfelError(f"The scene has {count} starting points; training needs at least {NEIGHBOURS + 1}.")
-    distances, _ = KDTree(points).query(points, NEIGHBOURS + 1, workers=torch.get_num_threads())
-    log_scales = 0.5 * np.log(np.maximum(np.mean(distances[:, 1:] ** 2, axis=1), 1e-7))
+    tree, workers = KDTree(points), torch.get_num_threads()
+    distances, _ = tree.query(points, NEIGHBOURS + 1, workers=workers)
+    log_scales = 0.5 * np.log(np.maximum(np.mean(distances[:, 1:] ** 2, axis=1), 1e-7)) + math.log(start.size)
     # As in the release: uniform in each component, which is not a uniform rotation.
     quats = generator(seed, Purpose.ROTATIONS).random((count, 4), dtype=np.float32)
     kind = Gaussians if primitive == "gaussian" else Surfels
-    if kind is Gaussians:
+    if start.normals == "fitted":
+        quats = _in_planes_of(points[tree.query(points, min(PLANE_POINTS, count), workers=workers)[1]])
+    elif kind is Gaussians:
         quats[:] = 1, 0, 0, 0
     sh = torch.zeros(count, SH_COEFFICIENTS, 3)
     sh[:, 0] = (scene.point_colors / 255 - 0.5) / SH_CONSTANT
@@ -36,6 +42,14 @@ def initial_surfels(scene: Scene, seed: int, primitive: str = "surfel") -> Surfe
         torch.full((count,), logit(OPACITY)),
         sh,
     )
+
+
+def _in_planes_of(groups: np.ndarray) -> np.ndarray:
+    """(N, 4): rotations that turn z into the normal of each group of points, (N, K, 3)."""
+    offsets = groups - groups.mean(axis=1, keepdims=True, dtype=np.float64)
+    normals = np.linalg.eigh(np.einsum("nki,nkj->nij", offsets, offsets)).eigenvectors[:, :, 0]
+    x, y, z = np.where(normals[:, 2:] < 0, -normals, normals).T
+    return (np.stack([1 + z, -y, x, np.zeros_like(z)], axis=1) / np.sqrt(2 + 2 * z)[:, None]).astype(np.float32)
 
 
 def logit(opacity: float) -> float:

@@ -20,20 +20,25 @@ from surfel.raster.maps import Maps
 from surfel.raster.native import render
 from surfel.scene import Scene
 from surfel.settings import TrainingSettings
-from surfel.surfels import MAX_SH_DEGREE, Surfels
+from surfel.surfels import Surfels
 from surfel.train.adam import Adam
 from surfel.train.densify import Densifier
+from surfel.train.exposure import exposed
 from surfel.train.neighbours import find_neighbours
+from surfel.train.photos import DeviceImages
 from surfel.train.randomness import Purpose, generator, view_order
 from surfel.train.start import initial_surfels
 from surfel.train.watch import LossWatch, check_finite
 
 CHECK_INTERVAL = 50
+SILHOUETTE_WEIGHT = 0.1
 NO_EXTRA: Mapping[str, ExtraLoss] = MappingProxyType({})
 
 
-def train(scene: Scene, settings: TrainingSettings, device: torch.device) -> Surfels:
-    trainer = Trainer.at_start(scene, settings, device)
+def train(
+    scene: Scene, settings: TrainingSettings, device: torch.device, extra: Mapping[str, ExtraLoss] = NO_EXTRA
+) -> Surfels:
+    trainer = Trainer.at_start(scene, settings, device, extra)
     for _ in trainer.run():
         pass
     return trainer.surfels.map(torch.Tensor.detach)
@@ -54,7 +59,9 @@ class Trainer:
         if self.extent < 1e-6 * float(scene.views[0].camera.centre.norm()) or self.extent == 0:
             raise SurfelError("All the photos were taken from one point, so they give no depth.")
         device = surfels.means.device
-        self.photos = [view.image.to(device) for view in scene.views]
+        self.photos = DeviceImages([view.image for view in scene.views], device)
+        masks = [view.mask for view in scene.views if view.mask is not None]
+        self.silhouettes = DeviceImages(masks, device) if scene.is_object else None
         self.background = torch.tensor(settings.train.background_color, device=device)
         self.budget = Budget(device)
         self.optimizer = Adam(surfels, self.budget)
@@ -66,7 +73,8 @@ class Trainer:
     def at_start(
         cls, scene: Scene, settings: TrainingSettings, device: torch.device, extra: Mapping[str, ExtraLoss] = NO_EXTRA
     ) -> Self:
-        return cls(scene, settings, initial_surfels(scene, settings.seed, settings.train.primitive).to(device), extra)
+        surfels = initial_surfels(scene, settings.seed, settings.train.primitive, settings.train.start)
+        return cls(scene, settings, surfels.to(device), extra)
 
     @property
     def surfels(self) -> Surfels:
@@ -135,7 +143,8 @@ class Trainer:
             self.densifier.record(screen.grad, maps.radii)
 
     def update(self, step: int) -> None:
-        degree = MAX_SH_DEGREE if self.extra else self.sh_degree(step)  # an extra loss may reach any coefficient
+        # An extra loss may reach coefficients that are not yet rendered.
+        degree = self.settings.train.sh_degree if self.extra else self.sh_degree(step)
         self.optimizer.step(self.rates(step), self.settings.train.rates.higher_sh, degree)
 
     def losses(self, step: int, view_index: int, screen: Tensor) -> tuple[Maps, dict[str, Tensor]]:
@@ -155,7 +164,9 @@ class Trainer:
         )
         geometry = dist_form != "none" or normal_form != "none" or bool(extra)
         maps = draw(camera, geometry=geometry, distortion=dist_form, screen=screen)
-        terms = {"photometric": photometric_loss(maps.color, self.photos[view_index], settings.train.dssim_weight)}
+        terms = {"photometric": self._photometric(maps, self.photos[view_index])}
+        if self.silhouettes is not None:  # or surfels of the background's colour could fill the background
+            terms["silhouette"] = SILHOUETTE_WEIGHT * (maps.alpha - self.silhouettes[view_index].float()).abs().mean()
         if dist_form != "none":
             terms["distortion"] = settings.dist.weight * maps.distortion.mean()
         if normal_form != "none":
@@ -174,13 +185,19 @@ class Trainer:
             terms[name] = loss.weight * value.float()
         return maps, terms
 
+    def _photometric(self, maps: Maps, photo: Tensor) -> Tensor:
+        train, color = self.settings.train, maps.color
+        if train.exposure == "gains":
+            color = exposed(maps, photo, None if train.background == "black" else self.background)
+        return photometric_loss(color, photo, train.dssim_weight, train.ssim_contrast)
+
     @cached_property
     def _neighbours(self) -> list[list[int]]:
         return find_neighbours([view.camera for view in self.views])
 
     def _shot(self, index: int, loss: ExtraLoss) -> Shot:
-        view, photo = self.views[index], self.photos[index]
-        return Shot(view.name, view.camera, photo, {name: maps[index] for name, maps in loss.priors.items()})
+        view, priors = self.views[index], {name: maps[index] for name, maps in loss.priors.items()}
+        return Shot(view.name, view.camera, partial(self.photos.__getitem__, index), priors)
 
     def view_index(self, step: int) -> int:
         epoch, position = divmod(step - 1, len(self.views))

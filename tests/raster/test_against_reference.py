@@ -142,6 +142,25 @@ def test_each_rule_matches_the_reference_and_changes_only_what_it_should(device,
         assert relative_error(changed["screen"], plain["screen"]) > 0.1
 
 
+@given(seed=st.integers(0, 10**6), variance=st.floats(0.01, 0.4))
+def test_a_narrower_filter(device, seed, variance):
+    compare(*slivers(seed), device, raster=surfel.Raster(filter_depth="centre", filter_variance=variance))
+
+
+@pytest.mark.parametrize("projection", ["exact", "affine"])
+def test_the_absolute_signal_sums_what_each_pixel_alone_would_give(device, projection):
+    surfels, camera = random_scene(9, count=12, width=6, height=5, log_scale=-0.7)
+    upstream = random_upstream(camera)
+    pulls = []
+    for pixel in torch.eye(30).reshape(30, 5, 6, 1):
+        alone = {name: (values.view(5, 6, -1) * pixel).view_as(values) for name, values in upstream.items()}
+        pulls.append(gradients(reference.render, surfels, camera, alone, raster=surfel.Raster(projection))[1]["screen"])
+    raster = surfel.Raster(projection, signal="absolute")
+    ours = gradients(surfel.render, surfels.to(device), camera, upstream, raster=raster)[1]["screen"]
+    assert relative_error(ours, torch.stack(pulls).abs().sum(0)) < GRADIENT_TOLERANCE
+    assert relative_error(ours, sum(pulls).abs()) > 0.1
+
+
 @pytest.mark.parametrize("distortion", ["ndc_sq", "l1"])
 def test_all_the_paper_s_rules_together(device, distortion):
     compare(*slivers(8), device, raster=surfel.Raster(**RULES), distortion=distortion)

@@ -101,3 +101,20 @@ def test_a_3d_gaussian_s_children_leave_its_plane():
     densifier = densifier_for(Gaussians(**flat.tensors() | {"log_scales": scales}), HIGH)
     densifier.densify(600)
     assert densifier.optimizer.surfels.means.std(0).tolist() == pytest.approx([0.01, 0.02, 0.05], rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("most", "expected"), [(None, [0, 1, 2, 3, 0, 1, 3]), (6, [0, 1, 2, 3, 1, 3]), (3, [0, 1, 2, 3])]
+)
+def test_under_a_budget_the_strongest_signals_go_first(most, expected):
+    surfels = disks(torch.zeros(4, 3), 0.001, 0.5)
+    surfels.sh[:, 0, 0] = torch.arange(4.0)
+    densifier = densifier_for(surfels, [HIGH, 3 * HIGH, LOW, 2 * HIGH], f"train.densify.max_surfels={most or 'null'}")
+    densifier.densify(600)
+    assert densifier.optimizer.surfels.sh[:, 0, 0].tolist() == expected
+
+
+def test_without_resets_no_surfel_is_pruned_for_its_size():
+    densifier = densifier_for(disks([0, 0, 1], 0.5, 0.9), 0.0, "reset=none", "train.background=white")
+    densifier.densify(9000)
+    assert len(densifier.optimizer.surfels) == 1 and not any(map(densifier.resets_at, range(1, 30001)))

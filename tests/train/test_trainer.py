@@ -4,6 +4,8 @@ import pytest
 import torch
 
 from surfel import SurfelError, render
+from surfel.harness.stages.inputs import Inputs
+from surfel.harness.stages.plugins import extra_losses
 from surfel.metrics.image import psnr
 from surfel.train import trainer as trainer_module
 from surfel.train.start import initial_surfels
@@ -85,7 +87,8 @@ def test_regularisers_wait_for_their_warm_up(scene, overrides, step, expected):
 
 @pytest.mark.parametrize("override", [
     "dist=l1", "ndc=far1000", "depth=expected", "normal=paper", "seed=1", "median=paper", "filter_centre=paper",
-    "filter_depth=paper", "normal_rays=paper", "primitive=flat", "primitive=gaussian",
+    "filter_depth=paper", "normal_rays=paper", "primitive=flat", "primitive=gaussian", "filter=narrow",
+    "ssim=faint", "exposure=gains", "start=fitted", "rates=fast", "normal=strong",
 ])  # fmt: skip
 def test_each_axis_changes_the_model(scene, override):
     short = ["train.iterations=5", "warmup=none"]
@@ -101,15 +104,28 @@ def test_a_densification_step_and_the_last_step_update_nothing(scene):
         assert same(before, trainer.surfels) == (step == 20)
 
 
-@pytest.mark.parametrize("overrides", [[], ["dist=l1", "depth=expected", "normal=paper"]])
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        [],
+        ["dist=l1", "depth=expected", "normal=paper"],
+        [
+            "recipe=best",
+            "loss.multiview.after=0",
+            "train.densify.max_surfels=41000",
+            "train.densify.prune_opacity=0.05",
+        ],
+    ],
+)
 def test_one_seed_gives_the_same_bits_on_any_thread_count(threads, overrides):
     # Large enough for torch to share its own operations between threads.
-    scene = photographed_scene(width=211, height=161, points=40001)
+    scene = photographed_scene(views=14, width=211, height=161, points=40001)
     chosen = settings(*EARLY, *overrides, "train.iterations=25", "train.densify.threshold=1e-5")
+    extra = extra_losses(Inputs(chosen, None), None)
     threads(1)
-    alone = train(scene, chosen, CPU)
+    alone = train(scene, chosen, CPU, extra)
     threads(2)
-    assert len(alone) != 40001 and same(alone, train(scene, chosen, CPU))
+    assert len(alone) != 40001 and same(alone, train(scene, chosen, CPU, extra))
 
 
 def test_a_nan_loss_stops_the_run_and_names_step_view_and_term(scene, monkeypatch):
@@ -133,3 +149,22 @@ def test_scenes_that_cannot_be_trained_say_why(scene):
         train(replace(scene, views=scene.views[:1] * 3), settings(), CPU)
     with pytest.raises(SurfelError, match="3 starting points"):
         train(replace(scene, points=scene.points[:3]), settings(), CPU)
+
+
+def test_a_fitted_start_lies_in_the_surface(scene):
+    directions = torch.nn.functional.normalize(torch.randn(2000, 3, generator=torch.Generator().manual_seed(0)))
+    ball = replace(scene, points=directions, point_colors=torch.zeros(2000, 3))
+    fitted = initial_surfels(ball, 0, start=settings("start=fitted").train.start)
+    assert (fitted.normals() * directions).sum(1).abs().min() > 0.97
+    assert torch.allclose(fitted.log_scales.exp(), 0.4 * initial_surfels(ball, 0).log_scales.exp())
+
+
+def test_an_object_s_black_background_is_left_empty(scene):
+    views = tuple(replace(view, mask=view.image.any(2)) for view in scene.views)
+    black = replace(scene, views=views, points=3 * scene.points, point_colors=torch.zeros_like(scene.point_colors))
+
+    def cover(is_object):
+        surfels = train(replace(black, is_object=is_object), settings("train.iterations=120"), CPU)
+        return max(render(surfels, view.camera).alpha[~view.mask].mean() for view in views)
+
+    assert cover(True) < 0.3 * cover(False)

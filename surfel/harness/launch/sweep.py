@@ -13,6 +13,7 @@ from surfel.harness.datasets import prepare_scenes
 from surfel.harness.launch import local, slurm
 from surfel.harness.launch.job import Job
 from surfel.harness.plan.compose import Run
+from surfel.harness.plan.folder import describe_choices
 from surfel.harness.plan.place import check_tools, describe_work, place
 from surfel.harness.provenance import checkout_state
 from surfel.harness.report.layout import Layout
@@ -37,6 +38,9 @@ def run_sweep(runs: list[Run], launch: Launch, layout: Layout) -> None:
         sweep = place(runs, launch, layout)
         check_tools(sweep, fetch=not launch.dry_run)
         check_tracker(launch.tracker)
+        untrained = (run.settings for run in sweep.runs if not run.stages["train"].is_done())
+        for line in describe_choices(untrained, launch):
+            logger.info(line)
         if launch.dry_run:
             print(describe_work(sweep))
             return

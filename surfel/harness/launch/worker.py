@@ -13,10 +13,10 @@ from surfel.errors import SurfelError
 from surfel.files import remove_partial_files
 from surfel.harness.launch import slurm
 from surfel.harness.launch.job import Job
+from surfel.harness.plan.groups import USER_PLUGINS
 from surfel.harness.process import set_up_process
 from surfel.harness.provenance import process_state
 from surfel.harness.signals import Stopped
-from surfel.harness.store.code import PLUGINS
 from surfel.harness.store.lock import locked
 from surfel.harness.store.stage import Stage, input_digest, inputs_of
 from surfel.harness.sweep import SweepRun
@@ -102,7 +102,7 @@ def _compute(job: Job, run: SweepRun, name: str, inputs: "Inputs") -> dict[str, 
         raise SurfelError(f"The files of {run.settings.data.folder} have changed since the sweep was launched.")
     compute = import_module(f"surfel.harness.stages.{name}").compute
     arguments = {
-        "train": (inputs, stage, job.launch.checkpoint_seconds, job.code / PLUGINS),
+        "train": (inputs, stage, job.launch.checkpoint_seconds, job.code / USER_PLUGINS),
         "score": (run.settings.data, inputs.mesh_file),
     }
     record = timed(lambda: compute(*arguments.get(name, (inputs,))))

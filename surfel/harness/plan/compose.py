@@ -21,6 +21,7 @@ from surfel.data.paths import locate
 from surfel.errors import SurfelError, suggestion
 from surfel.harness.config import Launch, RunSettings, validate
 from surfel.harness.effective import effective_settings
+from surfel.harness.plan.folder import with_folder_defaults
 from surfel.harness.plan.groups import CONF, options_by_group
 from surfel.harness.plan.losses import is_loss_key, loss_settings, split_options
 from surfel.harness.plan.overrides import MAX_RUNS, PATH_KEYS, TEXT_KEYS, Axis, Choice, parse
@@ -63,7 +64,7 @@ def plan(arguments: list[str]) -> Plan:
         composer = _Composer()
         for name, axes in rows:
             swept = [axis[0].key for axis in axes if len(axis) > 1 or _is_all_scenes(axis[0])]
-            for choices in composer.combinations(axes):
+            for choices in map(with_folder_defaults, composer.combinations(axes)):
                 settings, launch = composer.settings(choices)
                 values = {choice.key: choice.value for choice in choices if choice.key in swept}
                 runs.append(Run(settings, tuple(map(str, choices)), ({"row": name} if sweep else {}) | values))

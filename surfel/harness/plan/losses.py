@@ -1,4 +1,4 @@
-"""Extra losses: NAME.yaml and NAME.py in the `loss` folder of the user's plugins."""
+"""Extra losses: NAME.yaml and NAME.py in the `loss` folder of the user's plugins, or of our own."""
 
 import re
 from pathlib import Path
@@ -9,10 +9,11 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from surfel.errors import SurfelError, suggestion
-from surfel.harness.plan.groups import yaml_names
+from surfel.harness.plan.groups import BUILT_IN_PLUGINS, yaml_names
 from surfel.harness.plan.overrides import Choice
 
-_BUILT_IN_TERMS = ("photometric", "distortion", "normal", "loss", "step", "surfels")  # columns of the curves
+# The columns of the curves.
+_BUILT_IN_TERMS = ("photometric", "distortion", "normal", "silhouette", "loss", "step", "surfels")
 _DEFAULTS = {"weight": "???", "after": 0, "priors": {}}
 
 
@@ -43,14 +44,18 @@ def loss_settings(names: Any, plugins: Path | None, choices: list[Choice]) -> Di
 
 
 def _read(name: str, plugins: Path | None) -> DictConfig:
-    if plugins is None:
-        raise SurfelError(f"The loss {name} needs plugins=FOLDER, with loss/{name}.yaml and loss/{name}.py in it.")
-    path = plugins / "loss" / f"{name}.yaml"
     if name in _BUILT_IN_TERMS or not re.fullmatch(r"[A-Za-z]\w*", name):
         raise SurfelError(f"A loss cannot be named {name}: use a Python name other than {', '.join(_BUILT_IN_TERMS)}.")
+    ours = yaml_names(BUILT_IN_PLUGINS / "loss")
+    if name in ours and plugins and any((plugins / "loss").glob(f"{name}.*")):
+        raise SurfelError(f"{name} is a built-in loss. Give the one in {plugins / 'loss'} another name.")
+    if not (home := BUILT_IN_PLUGINS if name in ours else plugins):
+        needs = f"The loss {name} needs plugins=FOLDER, with loss/{name}.yaml and loss/{name}.py in it."
+        raise SurfelError(needs + suggestion(name, ours))
+    path = home / "loss" / f"{name}.yaml"
     for file in (path, path.with_suffix(".py")):
         if not file.is_file():
-            raise SurfelError(f"There is no {file}.{suggestion(name, set(yaml_names(path.parent)) - {name})}")
+            raise SurfelError(f"There is no {file}.{suggestion(name, {*ours, *yaml_names(path.parent)} - {name})}")
     try:
         return DictConfig(
             _DEFAULTS | dict(OmegaConf.create(path.read_text(encoding="utf-8-sig")).items_ex(resolve=False))

@@ -1,4 +1,4 @@
-"""Loads the user's losses."""
+"""Loads the extra losses."""
 
 import sys
 from functools import partial
@@ -13,22 +13,21 @@ import torch
 
 from surfel.data.priors import load_priors
 from surfel.errors import SurfelError
+from surfel.harness.plan.groups import USER_PLUGINS, loss_module
 from surfel.harness.stages.inputs import Inputs
 from surfel.losses.extra import ExtraLoss
 
-PACKAGE = "surfel_plugins"  # as in store/code.py
 
-
-def extra_losses(inputs: Inputs, plugins: Path) -> dict[str, ExtraLoss]:
-    """The folder is imported as a package, so that its files can share code by relative imports."""
-    spec = ModuleSpec(PACKAGE, None, is_package=True)
-    spec.submodule_search_locations = [str(plugins)]
-    sys.modules[PACKAGE] = module_from_spec(spec)
+def extra_losses(inputs: Inputs, plugins: Path | None) -> dict[str, ExtraLoss]:
+    """The user's folder is imported as a package, so that its files can share code by relative imports."""
+    spec = ModuleSpec(USER_PLUGINS, None, is_package=True)
+    spec.submodule_search_locations = [str(plugins)] if plugins else []
+    sys.modules[USER_PLUGINS] = module_from_spec(spec)
     losses = {}
     for name, settings in inputs.settings.loss.items():
         if not settings.weight:
             continue
-        function: Any = getattr(import_module(f"{PACKAGE}.loss.{name}"), "loss", None)
+        function: Any = getattr(import_module(loss_module(name)), "loss", None)
         try:
             signature(function).bind(None, **settings.options)
         except TypeError as error:

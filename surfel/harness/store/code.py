@@ -10,11 +10,11 @@ from pathlib import Path
 
 import surfel
 from surfel.errors import SurfelError
+from surfel.harness.plan.groups import USER_PLUGINS, loss_module
 from surfel.harness.store.digest import digest, file_digest
 
 PACKAGE = Path(surfel.__file__).resolve().parent
 CHECKOUT = PACKAGE.parent
-PLUGINS = "surfel_plugins"  # the package that the user's folder is imported as
 _BUILT_FROM = "_sources.txt"  # written by CMakeLists.txt, beside the compiled kernels
 
 
@@ -23,7 +23,7 @@ def stage_code(stage: str) -> str:
 
 
 def loss_code(plugins: Path | None, name: str) -> str:
-    return _code(f"{PLUGINS}.loss.{name}", plugins)
+    return _code(loss_module(name), plugins)
 
 
 def _code(module: str, plugins: Path | None) -> str:
@@ -32,7 +32,7 @@ def _code(module: str, plugins: Path | None) -> str:
     waiting = [module]
     while waiting:
         name = waiting.pop()
-        folder = {"surfel": PACKAGE, PLUGINS: plugins}.get(name.partition(".")[0])
+        folder = {"surfel": PACKAGE, USER_PLUGINS: plugins}.get(name.partition(".")[0])
         if folder and name not in modules and (source := _read_module(name, folder)):
             modules[name], imports = source
             waiting += [*imports, name.rpartition(".")[0]]
@@ -96,7 +96,7 @@ def freeze(parent: Path, plugins: Path | None = None) -> Path:
     }
     if plugins:
         own = [*plugins.glob("*.py"), *plugins.glob("loss/**/*.py")]
-        files |= {f"{PLUGINS}/{path.relative_to(plugins)}": path for path in own}
+        files |= {f"{USER_PLUGINS}/{path.relative_to(plugins)}": path for path in own}
     frozen = parent / digest({name: file_digest(path) for name, path in files.items()})
     if not frozen.exists():
         parent.mkdir(parents=True, exist_ok=True)

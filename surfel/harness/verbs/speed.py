@@ -44,12 +44,14 @@ def _training(options: argparse.Namespace) -> list[dict[str, Any]]:
     from surfel.harness.datasets import prepare_scenes, scene_files
     from surfel.harness.speed.benchmark import describe, measure
     from surfel.harness.stages.inputs import Inputs
+    from surfel.harness.stages.plugins import extra_losses
     from surfel.train.trainer import train
 
     prepare_scenes([settings.data])
     scene_files(settings.data)
     inputs = Inputs(settings, options.surfels)
-    surfels = inputs.surfels if options.surfels else train(inputs.scene, settings, inputs.device)
+    extra = extra_losses(inputs, settings.plugins)
+    surfels = inputs.surfels if options.surfels else train(inputs.scene, settings, inputs.device, extra)
     figures = []
     for width in options.widths:
         figures.append(measure(settings, surfels, width, options.views, options.rounds))

@@ -1,0 +1,9 @@
+# @package _global_
+# A mesh in a few minutes on a laptop.
+defaults:
+  - override /schedule: quick
+data:
+  max_pixels: 150_000
+train:
+  densify:
+    max_surfels: 150_000

@@ -1,0 +1,3 @@
+# The release's form, at four times its weight.
+form: code
+weight: 0.2

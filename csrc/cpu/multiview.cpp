@@ -1,0 +1,53 @@
+// Multi-view consistency: three passes over the image, a pack of a row at a time.
+#include <vector>
+
+#include "cpu/parallel.h"
+#include "cpu/rows.h"
+#include "kernels.h"
+
+namespace surfel {
+namespace {
+
+constexpr int kRowsPerTask = 8;
+
+struct PackLanes {
+  using F = Pack;
+  static constexpr int kCount = kLanes;
+
+  SURFEL_INLINE static Pack load(const float* from) { return surfel::load(from); }
+  SURFEL_INLINE static void store(float* to, Pack pack) { surfel::store(to, pack); }
+  template <class At>
+  SURFEL_INLINE static Pack make(At at) {
+    return make_pack(at);
+  }
+};
+
+template <class Pass>
+__attribute__((flatten)) void pass_over_row(const MultiviewArrays arrays, const MultiviewOptions options,
+                                            const MultiviewPlanes planes, int y, Pass pass) {
+  for (int x = 0; x < options.camera.width; x += kLanes)
+    pass(MultiviewPixels<PackLanes>{arrays, options, planes, x, y});
+}
+
+}  // namespace
+
+void multiview_loss(const Runtime& runtime, const MultiviewArrays& arrays, const MultiviewOptions& options) {
+  const int height = options.camera.height;
+  MultiviewPlanes planes = MultiviewPlanes::laid_out(options.camera);
+  planes.values = runtime.allocate<float>(MultiviewPlanes::kCount * planes.size);
+  parallel_for(MultiviewPlanes::kCount,
+               [&](int plane) { std::fill_n(planes.values + plane * planes.size, planes.size, 0.f); });
+
+  auto over_image = [&](auto pass) {
+    parallel_chunks(height, kRowsPerTask, [&](int begin, int end) {
+      for (int y = begin; y < end; ++y) pass_over_row(arrays, options, planes, y, pass);
+    });
+  };
+  std::vector<float> row_losses(height);
+  over_image([](const auto& pixels) { pixels.warp(); });
+  over_image([&](const auto& pixels) { row_losses[pixels.y] += sum(pixels.compare()); });
+  over_image([](const auto& pixels) { pixels.collect(); });
+  *arrays.loss = sum_rows(row_losses);
+}
+
+}  // namespace surfel

@@ -1,0 +1,7 @@
+# After PGSR (Chen et al. 2024). The values were tuned with the rest of recipe=best.
+weight: 0.8
+after: ${preset.multiview_warmup}
+neighbours: 2  # drawn anew at each step
+noise: 0.0015  # of a photo's grey values, from 0 to 1; fainter texture is ignored
+tolerance: 0.05  # in 1 - NCC; a window that matches worse than this pulls less
+cutoff: 0.9  # and one that matches worse than this is taken as occluded

@@ -1,0 +1,24 @@
+"""The training photos, on the device if they fit there."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+MAX_SHARE = 0.25  # of a GPU's memory; the rest is for the surfels
+
+
+class DeviceImages:
+    """One image for each view. If they are too many for the GPU, each is copied over when it is asked for."""
+
+    def __init__(self, images: Sequence[Tensor], device: torch.device) -> None:
+        self._device = device
+        fit = device.type == "cpu" or sum(image.nbytes for image in images) <= MAX_SHARE * _memory(device)
+        self.stored = [image.to(device) for image in images] if fit else list(images)
+
+    def __getitem__(self, index: int) -> Tensor:
+        return self.stored[index].to(self._device, non_blocking=True)
+
+
+def _memory(device: torch.device) -> int:
+    return torch.cuda.get_device_properties(device).total_memory
