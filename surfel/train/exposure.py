@@ -8,7 +8,7 @@ from surfel.raster.maps import Maps
 MAX_GAIN = 2.0
 # The share of a difference in brightness that is forgiven. The rest holds the model to the photos' typical brightness.
 FORGIVEN = 0.9
-_LEVELS = 16  # to each of a photo's
+_LEVELS = 128  # to each of a photo's; a column's sum still fits 32 bits
 
 
 def exposed(maps: Maps, photo: Tensor, background: Tensor | None) -> Tensor:

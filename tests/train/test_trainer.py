@@ -160,7 +160,7 @@ def test_a_fitted_start_lies_in_the_surface(scene):
 
 
 def test_an_object_s_black_background_is_left_empty(scene):
-    views = tuple(replace(view, mask=view.image.any(2)) for view in scene.views)
+    views = tuple(replace(view, mask=view.image.amax(2) > 0) for view in scene.views)
     black = replace(scene, views=views, points=3 * scene.points, point_colors=torch.zeros_like(scene.point_colors))
 
     def cover(is_object):
