@@ -19,6 +19,7 @@ defaults:
   - reset: code
   - start: code
   - rates: code
+  - ending: code
   - ssim: code
   - exposure: none
   - mesh: tsdf

@@ -14,6 +14,7 @@ defaults:
   - override /reset: none
   - override /start: fitted
   - override /rates: fast
+  - override /ending: settled
   - override /ssim: faint
   - override /exposure: gains
 recipe: best

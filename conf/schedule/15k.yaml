@@ -3,5 +3,6 @@
 defaults:
   - 30k
   - _self_
-train:
-  iterations: 15000
+preset:
+  last_step: 15000
+  settling_step: 7500
