@@ -53,7 +53,7 @@ class Trainer:
         self, scene: Scene, settings: TrainingSettings, surfels: Surfels, extra: Mapping[str, ExtraLoss] = NO_EXTRA
     ) -> None:
         self.extra = extra
-        self.views = scene.views
+        self.scene, self.views = scene, scene.views
         self.settings = settings
         self.extent = scene.extent
         if self.extent < 1e-6 * float(scene.views[0].camera.centre.norm()) or self.extent == 0:
@@ -193,7 +193,7 @@ class Trainer:
 
     @cached_property
     def _neighbours(self) -> list[list[int]]:
-        return find_neighbours([view.camera for view in self.views])
+        return find_neighbours(self.scene)
 
     def _shot(self, index: int, loss: ExtraLoss) -> Shot:
         view, priors = self.views[index], {name: maps[index] for name, maps in loss.priors.items()}

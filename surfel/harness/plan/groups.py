@@ -21,6 +21,11 @@ def yaml_names(folder: Path) -> list[str]:
     return sorted(file.stem for file in folder.glob("[!.]*.yaml"))
 
 
+@cache
+def built_in_losses() -> list[str]:
+    return yaml_names(BUILT_IN_PLUGINS / "loss")
+
+
 def loss_module(name: str) -> str:
-    package = "surfel.plugins" if name in yaml_names(BUILT_IN_PLUGINS / "loss") else USER_PLUGINS
+    package = "surfel.plugins" if name in built_in_losses() else USER_PLUGINS
     return f"{package}.loss.{name}"

@@ -9,7 +9,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from surfel.errors import SurfelError, suggestion
-from surfel.harness.plan.groups import BUILT_IN_PLUGINS, yaml_names
+from surfel.harness.plan.groups import BUILT_IN_PLUGINS, built_in_losses, yaml_names
 from surfel.harness.plan.overrides import Choice
 
 # The columns of the curves.
@@ -46,7 +46,7 @@ def loss_settings(names: Any, plugins: Path | None, choices: list[Choice]) -> Di
 def _read(name: str, plugins: Path | None) -> DictConfig:
     if name in _BUILT_IN_TERMS or not re.fullmatch(r"[A-Za-z]\w*", name):
         raise SurfelError(f"A loss cannot be named {name}: use a Python name other than {', '.join(_BUILT_IN_TERMS)}.")
-    ours = yaml_names(BUILT_IN_PLUGINS / "loss")
+    ours = built_in_losses()
     if name in ours and plugins and any((plugins / "loss").glob(f"{name}.*")):
         raise SurfelError(f"{name} is a built-in loss. Give the one in {plugins / 'loss'} another name.")
     if not (home := BUILT_IN_PLUGINS if name in ours else plugins):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import surfel
 from surfel.errors import SurfelError
-from surfel.harness.plan.groups import USER_PLUGINS, loss_module
+from surfel.harness.plan.groups import USER_PLUGINS, built_in_losses, loss_module
 from surfel.harness.store.digest import digest, file_digest
 
 PACKAGE = Path(surfel.__file__).resolve().parent
@@ -19,17 +19,18 @@ _BUILT_FROM = "_sources.txt"  # written by CMakeLists.txt, beside the compiled k
 
 
 def stage_code(stage: str) -> str:
-    return _code(f"surfel.harness.stages.{stage}", None)
+    losses = map(loss_module, built_in_losses()) if stage == "train" else ()  # which it imports by name
+    return _code([f"surfel.harness.stages.{stage}", *losses], None)
 
 
 def loss_code(plugins: Path | None, name: str) -> str:
-    return _code(loss_module(name), plugins)
+    """Of a user's loss. Ours count as the training's code."""
+    return "" if name in built_in_losses() else _code([loss_module(name)], plugins)
 
 
-def _code(module: str, plugins: Path | None) -> str:
-    """Covers every module that it imports, however indirectly. Comments and layout do not count."""
+def _code(waiting: list[str], plugins: Path | None) -> str:
+    """Covers every module that these import, however indirectly. Comments and layout do not count."""
     modules: dict[str, str] = {}
-    waiting = [module]
     while waiting:
         name = waiting.pop()
         folder = {"surfel": PACKAGE, USER_PLUGINS: plugins}.get(name.partition(".")[0])
