@@ -2,6 +2,7 @@
 # Your own photos or video at data.root, posed or not. The meshing sizes come from the depths seen.
 defaults:
   - override /depth: median
+  - override /exposure: gains  # phones set theirs for each photo
 data:
   kind: folder
   scene: null

@@ -6,4 +6,5 @@ defaults:
   - override /normal: none
   - override /prune: 3dgs
   - override /depth: expected
+  - override /exposure: none
 recipe: 3dgs

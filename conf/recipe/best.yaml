@@ -16,6 +16,5 @@ defaults:
   - override /rates: fast
   - override /ending: settled
   - override /ssim: faint
-  - override /exposure: gains
 recipe: best
 loss: [multiview]

@@ -15,4 +15,5 @@ defaults:
   - override /prune: code
   - override /truncation: code
   - override /fusion_centre: code
+  - override /exposure: none
 recipe: code

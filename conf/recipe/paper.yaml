@@ -16,4 +16,5 @@ defaults:
   - override /prune: paper
   - override /truncation: paper
   - override /fusion_centre: paper
+  - override /exposure: none
 recipe: paper

@@ -1,33 +1,32 @@
-import pytest
+import math
+
 import torch
 
 from surfel import Maps
-from surfel.train.exposure import FORGIVEN, MAX_GAIN, exposed
+from surfel.train.exposure import MAX_GAIN, UNFORGIVEN, exposed
+
+SURFACE = 0.1 + 0.5 * torch.rand(200, 300, 3, generator=torch.Generator().manual_seed(0))
+SOLID, KEPT = torch.ones(200, 300), math.exp(UNFORGIVEN)
 
 
-def surface(alpha):
-    return alpha * (0.1 + 0.5 * torch.rand(20, 30, 3, generator=torch.Generator().manual_seed(0)))
+def as_photo(color):
+    return (255 * color).round().byte()
 
 
-@pytest.mark.parametrize("alpha", [1.0, 0.05])
-def test_each_channel_s_gain_is_found_even_through_faint_surfels(alpha):
-    gains = torch.tensor([1.3, 0.7, 1.0])
-    photo = (255 * surface(1) * gains).round().byte()
-    color = exposed(Maps(color=surface(alpha), alpha=torch.full((20, 30), alpha)), photo, None)
-    assert torch.allclose(color, surface(alpha) * gains**FORGIVEN, rtol=2e-3)
+def test_each_channel_s_gain_is_found_and_a_slight_one_is_left_to_the_model():
+    color = exposed(Maps(color=SURFACE, alpha=SOLID), as_photo(SURFACE * torch.tensor([1.3, 0.7, 1.01])), None)
+    assert torch.allclose(color, SURFACE * torch.tensor([1.3 / KEPT, 0.7 * KEPT, 1]), rtol=1e-3)
+    assert torch.equal(color[..., 2], SURFACE[..., 2])
 
 
-def test_the_background_keeps_its_colour():
-    alpha, white = torch.ones(20, 30), torch.ones(3)
-    alpha[:10] = 0
-    behind = 1 - alpha[..., None]
-    photo = (255 * (0.7 * surface(alpha[..., None]) + behind)).round().byte()
-    color = exposed(Maps(color=surface(alpha[..., None]) + behind, alpha=alpha), photo, white)
-    assert torch.allclose(color, 0.7**FORGIVEN * surface(alpha[..., None]) + behind, rtol=2e-3)
+def test_the_background_and_a_soft_edge_keep_their_share():
+    alpha = torch.linspace(-1, 2, 200).clamp(0, 1)[:, None, None] * SOLID[..., None]
+    maps = Maps(color=alpha * SURFACE + 1 - alpha, alpha=alpha[..., 0])
+    color = exposed(maps, as_photo(0.7 * alpha * SURFACE + 1 - alpha), torch.ones(3))
+    assert torch.allclose(color, 0.7 * KEPT * alpha * SURFACE + 1 - alpha, rtol=2e-3)
 
 
-def test_black_and_empty_renders_stay_finite():
-    photo = torch.full((20, 30, 3), 255, dtype=torch.uint8)
-    assert not exposed(Maps(color=surface(0), alpha=torch.zeros(20, 30)), photo, None).any()
-    dim = exposed(Maps(color=surface(0.01), alpha=torch.ones(20, 30)), photo, None)
-    assert torch.allclose(dim, surface(0.01) * MAX_GAIN**FORGIVEN)
+def test_faint_surfels_get_no_gain_and_dark_ones_a_limited_one():
+    photo = as_photo(SURFACE)
+    assert torch.equal(exposed(Maps(color=0.1 * SURFACE, alpha=0.1 * SOLID), photo, None), 0.1 * SURFACE)
+    assert torch.allclose(exposed(Maps(color=0.1 * SURFACE, alpha=SOLID), photo, None), 0.1 * MAX_GAIN * SURFACE)
