@@ -32,7 +32,7 @@ __device__ inline float warp_sum(float value) {
 }
 
 // Sums each of `count` values over the warp, and leaves each sum with one lane. At each stage a lane hands half its
-// values to a partner, so 18 sums take 20 shuffles where plain reductions would take 90.
+// values to a partner, so 20 sums take 21 shuffles where plain reductions would take 100.
 template <int count, int distance = kWarp / 2>
 struct TransposingSum {
   static constexpr int kHalf = (count + 1) / 2;

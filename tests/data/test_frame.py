@@ -62,7 +62,7 @@ def test_scale_and_position_leave_no_trace_inside(ball, tmp_path, scale, offset,
 
 def test_a_random_start_lies_in_view_and_inside_the_masks(ball, tmp_path, caplog):
     scene = load_capture(ball.as_transforms(tmp_path))
-    assert "surfel[poses]" in caplog.text
+    assert "pip install 'pycolmap" in caplog.text
     assert scene.frame.scale == pytest.approx(2.5 / 3, rel=0.02)
     assert sum(len(sight(view.camera, scene.points.numpy())[0]) for view in scene.views) > 3 * len(scene.points)
     ball.save_photos(tmp_path / "masks", arrays=ball.masks)

@@ -157,7 +157,7 @@ def test_a_folder_that_cannot_be_used_is_told_why(ball, tmp_path):
     (tmp_path / "IMG_1.HEIC").touch()
     with pytest.raises(SurfelError, match=r"IMG_1\.HEIC. Save them as JPEG"):
         load_capture(tmp_path)
-    with pytest.raises(SurfelError, match=r"has no poses.*pip install 'surfel\[poses\]'"):
+    with pytest.raises(SurfelError, match=r"has no poses.*pip install 'pycolmap"):
         load_capture(ball.save_photos(tmp_path))
 
 

@@ -1,9 +1,11 @@
+import re
 import shutil
 import unicodedata
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from scipy.spatial import KDTree
 
 from surfel import SurfelError, Surfels
@@ -92,3 +94,26 @@ def test_a_sweep_file_from_another_system_reads_the_same(tmp_path):
     lines = ["overrides:", "- data=folder", f"- data.root={tmp_path}\\mes scènes\\café", "rows:", "- name: é"]
     (tmp_path / "é a.YAML").write_text("\n".join(lines), "utf-8-sig", newline="\r\n")
     assert plan_one([f"sweep={tmp_path}/é a.yaml"]).data.folder == root
+
+
+@pytest.mark.parametrize(
+    ("overrides", "has_gpu", "expected"),
+    [
+        ("", False, ("best", 3000, 150_000, "gains")),
+        ("", True, ("best", 15000, 1_600_000, "gains")),
+        ("device=cpu", True, ("best", 3000, 150_000, "gains")),
+        ("cluster=slurm", False, ("best", 15000, 1_600_000, "gains")),
+        ("effort=gpu schedule=30k", False, ("best", 30000, 1_600_000, "gains")),
+        ("recipe=code data.max_pixels=999", False, ("code", 3000, 999, "none")),
+    ],
+)
+def test_the_defaults_suit_the_device_and_the_command_line_beats_them(monkeypatch, overrides, has_gpu, expected):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: has_gpu)
+    chosen = plan_one(["data=folder", "data.root=/photos", *overrides.split()])
+    assert (chosen.recipe, chosen.train.iterations, chosen.data.max_pixels, chosen.train.exposure) == expected
+
+
+def test_a_run_says_what_it_chose_and_how_long_it_will_take(tmp_path):
+    root = Ball.shot(4, width=800).save_photos(tmp_path / "photos")
+    said = call("run", "data=folder", f"data.root={root}", "device=cpu", "dry_run=true", f"out={tmp_path}")
+    assert re.search(r"recipe=best trains 3000 steps on 4 photos at 447x335, on the CPU, in roughly \d min", said)

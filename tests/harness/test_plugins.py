@@ -11,6 +11,7 @@ import pytest
 from surfel import SurfelError
 from surfel.data.demo import ensure_scene
 from surfel.harness.plan.compose import plan, plan_one
+from surfel.harness.plan.groups import BUILT_IN_PLUGINS
 from surfel.harness.store.stage import Store
 from tests.harness.commands import TINY, call, results
 
@@ -110,3 +111,22 @@ def test_a_sweep_file_cannot_bring_code_with_it(tmp_path):
     (tmp_path / "s.yaml").write_text("rows: [{name: a, overrides: [plugins=.]}]")
     with pytest.raises(SurfelError, match="only the command line"):
         plan([f"sweep={tmp_path / 's.yaml'}"])
+
+
+def test_our_own_loss_needs_no_folder_and_joins_the_user_s(ideas):
+    assert plan_one(["recipe=best", "loss.multiview.neighbours=3"]).loss["multiview"].options["neighbours"] == 3
+    assert list(plan_one([f"plugins={ideas}", "recipe=best", "loss=[multiview,smooth]"]).loss) == [
+        "multiview",
+        "smooth",
+    ]
+    (ideas / "loss/multiview.py").write_text("def loss(step): ...")
+    with pytest.raises(SurfelError, match="multiview is a built-in loss"):
+        plan_one([f"plugins={ideas}", "recipe=best"])
+
+
+def test_the_median_rule_counts_for_a_loss_that_may_read_it():
+    assert len(plan(["loss=[multiview]", "normal=none", "median=code,paper", "until=train"]).runs) == 2
+
+
+def test_the_manual_shows_our_own_loss_as_it_is():
+    assert (BUILT_IN_PLUGINS / "loss/multiview.py").read_text().partition("\n\n\n")[2] in MANUAL.read_text()

@@ -2,8 +2,11 @@
 
 import pytest
 
-from surfel import ply
+from surfel import SurfelError, ply
+from surfel.harness.plan.compose import plan_one
+from surfel.harness.stages.inputs import Inputs
 from tests.harness.commands import call, results
+from tests.support import disks
 
 
 def test_a_mesh_is_scored_by_both_tanks_and_temples_protocols_without_photos(shared, tmp_path):
@@ -32,3 +35,11 @@ def test_surfels_are_meshed_first(shared, tmp_path):
 def test_it_needs_exactly_one_file_that_exists(tmp_path):
     assert "Give one of" in call("score", "data=demo", status=1)
     assert "There is no file" in call("score", f"mesh_file={tmp_path}/none.ply", status=1)
+
+
+def test_our_own_surfels_are_not_drawn_with_another_filter_than_they_were_trained_with(tmp_path):
+    best, file = plan_one(["recipe=best", "device=cpu"]), tmp_path / "a.ply"
+    Inputs(best, file).save_surfels(disks([0, 0, 1], 0.1, 0.5), file)
+    assert len(Inputs(best, file).surfels) == 1
+    with pytest.raises(SurfelError, match=r"trained with raster.filter_variance=0.03, and would be drawn with 0.5"):
+        _ = Inputs(plan_one(["device=cpu"]), file).surfels

@@ -29,7 +29,7 @@ from surfel.errors import SurfelError
 
 VERSION = 1  # raise it with any change to what is cached
 ANSWER = "answer.npz"
-INSTALL = "Finding poses and points needs pycolmap: pip install 'surfel[poses]'."
+INSTALL = "Finding poses and points needs pycolmap: pip install 'pycolmap>=4.2'."
 PIXELS = 600_000  # of each copy
 LEAST_POINTS = 50  # fewer tell neither where to start nor the scene's scale
 MOST_TRIANGULATED = 150  # photos

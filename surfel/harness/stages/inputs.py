@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from surfel.harness.config import RunSettings
 
 
-_POSES = "surfel poses "  # starts a comment in surfels.ply
+_POSES, _FILTER = "surfel poses ", "surfel filter variance "  # each starts a comment in surfels.ply
 
 
 def load(settings: "RunSettings") -> Scene:
@@ -76,7 +76,14 @@ class Inputs:
     @cached_property
     def surfels(self) -> Surfels:
         surfels = Surfels.load(self.surfels_file, torch.float64)
-        stamps = [line for line in ply.read_comments(self.surfels_file) if line.startswith(_POSES)]
+        comments, variance = ply.read_comments(self.surfels_file), self.settings.raster.filter_variance
+        for line in comments:
+            if line.startswith(_FILTER) and line != f"{_FILTER}{variance}" and self._has_filter:
+                raise SurfelError(
+                    f"{self.surfels_file} was trained with raster.filter_variance={line.removeprefix(_FILTER)}, and "
+                    f"would be drawn with {variance}. Name the recipe that trained it, as in recipe=best."
+                )
+        stamps = [line for line in comments if line.startswith(_POSES)]
         if self._stamp and stamps and self._stamp not in stamps:
             raise SurfelError(
                 f"{self.surfels_file} was trained on other poses than {self.settings.data.folder} has now: "
@@ -96,8 +103,13 @@ class Inputs:
         poses = self.outline.capture.poses_digest() if self.outline else None
         return _POSES + poses if poses else ""
 
+    @property
+    def _has_filter(self) -> bool:
+        return self.settings.train.primitive == "surfel" and self.settings.raster.projection == "exact"
+
     def save_surfels(self, surfels: Surfels, path: Path) -> None:
-        self.frame.surfels_to_input(surfels).save(path, self._stamp)
+        comments = [self._stamp, self._has_filter and f"{_FILTER}{self.settings.raster.filter_variance}"]
+        self.frame.surfels_to_input(surfels).save(path, "\n".join(filter(None, comments)))
 
     @torch.no_grad()
     def render(self, view: View, surfels: Surfels | None = None, **options: Any) -> Maps:
