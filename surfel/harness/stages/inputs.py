@@ -108,7 +108,7 @@ class Inputs:
         return self.settings.train.primitive == "surfel" and self.settings.raster.projection == "exact"
 
     def save_surfels(self, surfels: Surfels, path: Path) -> None:
-        comments = [self._stamp, self._has_filter and f"{_FILTER}{self.settings.raster.filter_variance}"]
+        comments = [self._stamp, f"{_FILTER}{self.settings.raster.filter_variance}" if self._has_filter else ""]
         self.frame.surfels_to_input(surfels).save(path, "\n".join(filter(None, comments)))
 
     @torch.no_grad()
