@@ -116,4 +116,4 @@ def test_the_defaults_suit_the_device_and_the_command_line_beats_them(monkeypatc
 def test_a_run_says_what_it_chose_and_how_long_it_will_take(tmp_path):
     root = Ball.shot(4, width=800).save_photos(tmp_path / "photos")
     said = call("run", "data=folder", f"data.root={root}", "device=cpu", "dry_run=true", f"out={tmp_path}")
-    assert re.search(r"recipe=best trains 3000 steps on 4 photos at 447x335, on the CPU, in roughly \d min", said)
+    assert re.search(r"recipe=best trains 3000 steps at 447x335, on the CPU, in roughly \d min", said)

@@ -10,7 +10,7 @@ from surfel.metrics.image import psnr
 from surfel.train import trainer as trainer_module
 from surfel.train.start import initial_surfels
 from surfel.train.trainer import Trainer, train
-from tests.support import photographed_scene, settings
+from tests.support import photographed_scene, random_scene, settings
 
 CPU = torch.device("cpu")
 EARLY = ["schedule.densify_after=10", "schedule.densify_interval=20", "schedule.sh_interval=10", "warmup=none"]
@@ -88,7 +88,7 @@ def test_regularisers_wait_for_their_warm_up(scene, overrides, step, expected):
 @pytest.mark.parametrize("override", [
     "dist=l1", "ndc=far1000", "depth=expected", "normal=paper", "seed=1", "median=paper", "filter_centre=paper",
     "filter_depth=paper", "normal_rays=paper", "primitive=flat", "primitive=gaussian", "filter=narrow",
-    "ssim=faint", "exposure=gains", "start=fitted", "rates=fast", "normal=strong",
+    "ssim=faint", "start=fitted", "rates=fast", "normal=strong",
 ])  # fmt: skip
 def test_each_axis_changes_the_model(scene, override):
     short = ["train.iterations=5", "warmup=none"]
@@ -168,3 +168,15 @@ def test_an_object_s_black_background_is_cleared_of_black_surfels(scene):
         return torch.cat([render(surfels, view.camera).alpha[~view.mask] for view in views]).mean()
 
     assert cover(True) < 0.5 * cover(False)
+
+
+def test_exposure_gains_forgive_a_photo_its_brightness(scene):
+    model, _ = random_scene(0, count=400, log_scale=-1.5)
+    views = [
+        replace(view, image=(0.7 * 255 * render(model, view.camera, 0).color).round().byte()) for view in scene.views
+    ]
+
+    def loss(exposure):
+        return Trainer(replace(scene, views=views), settings(exposure), model).losses(1, 0, None)[1]["photometric"]
+
+    assert loss("exposure=gains") < 0.1 * loss("exposure=none")

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from surfel.harness.config import Launch, RunSettings
 from surfel.harness.plan.overrides import Choice
 
-# A step on one core of an AMD EPYC, fitted to recipe=best on four captures.
-_STEP_SECONDS, _PIXEL_SECONDS = 0.005, 4e-7
+# A step of recipe=best on one core of an AMD EPYC, on real captures.
+_STEP_SECONDS, _PIXEL_SECONDS = 0.005, 2.2e-7
 _THREAD_EXPONENT = 0.8
 
 
@@ -44,7 +44,7 @@ def _describe(settings: RunSettings, launch: Launch) -> str:
     data, steps = settings.data, settings.train.iterations
     sizes = photo_sizes(data)
     width, height = reduced_size(max(set(sizes), key=sizes.count), data.downscale, data.max_pixels)
-    what = f"recipe={settings.recipe} trains {steps} steps on {len(sizes)} photos at {width}x{height}"
+    what = f"recipe={settings.recipe} trains {steps} steps at {width}x{height}"
     if _is_on_gpu(settings.device, launch.cluster.kind):
         how_long = "on a GPU; the progress bar gives the time left"
     else:
