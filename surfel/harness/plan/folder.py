@@ -6,7 +6,7 @@ from surfel.harness.config import Launch, RunSettings
 from surfel.harness.plan.overrides import Choice
 
 # A step of recipe=best on one core of an AMD EPYC, on real captures.
-_STEP_SECONDS, _PIXEL_SECONDS = 0.005, 2.2e-7
+_STEP_SECONDS, _PIXEL_SECONDS = 0.005, 3e-7
 _THREAD_EXPONENT = 0.8
 
 
