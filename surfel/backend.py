@@ -76,7 +76,7 @@ def naming_the_load(surfel_count: int, camera: Camera) -> Iterator[None]:
     except (torch.cuda.OutOfMemoryError, MemoryError) as error:
         raise SurfelError(
             f"Out of memory with {surfel_count} surfels at {camera.width}x{camera.height} pixels. "
-            "Raise data.downscale or train.densify.threshold."
+            "Raise data.downscale, or set a lower train.densify.max_surfels."
         ) from error
 
 
