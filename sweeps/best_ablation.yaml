@@ -16,5 +16,5 @@ rows:
   - {name: "weak, late normal loss", overrides: [normal=code, warmup=code]}
   - {name: "with distortion", overrides: [dist=ndc_sq]}
 scenes: [all]
-seeds: [0, 1]
+seeds: [0, 1, 2]
 metrics: [chamfer, f1, psnr_train, surfels]
