@@ -1,3 +1,3 @@
 # @package schedule
-# After a reset, a plain or glossy surface often fails to come back where it was.
+# Opacities are never reset, and no surfel is pruned for its size.
 reset_interval: null
