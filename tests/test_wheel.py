@@ -32,7 +32,7 @@ def test_the_wheel_sweeps_and_reports_from_any_folder(tmp_path):
 
     (home := tmp_path / "mes essais").mkdir()
     assert run(python, "-c", "import surfel._default as k; print(k.__file__)", cwd=home).startswith(str(packages))
-    small = ["data.downscale=8", "warmup=none", "train.iterations=60", "mesh.voxel=0.06", "device=cpu"]
+    small = ["data.downscale=8", "warmup=none", "train.iterations=60", "mesh.voxel=0.06", "until=mesh"]
     run(surfel, "run", "-m", "dist=ndc_sq,l1", "depth=median,expected", *small, cwd=home)
     (page,) = home.glob("runs/*/report.html")
     page.unlink()
