@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from surfel.data.demo import ensure_scene
-from surfel.data.images import image_size
-from surfel.data.layout import input_files, open_layout
+from surfel.data.layout import input_files
 from surfel.data.recognise import open_capture
 from surfel.errors import SurfelError
 from surfel.harness.config import Data
@@ -28,11 +27,8 @@ def prepare_scenes(scenes: Iterable[Data], dry_run: bool = False) -> None:
 
 
 def photo_sizes(data: Data) -> list[tuple[int, int]]:
-    """The width and height of each photo on disk, test views too. Nothing is posed, and only headers are read."""
-    if data.kind == "folder":
-        return open_capture(data.folder, data.photos).sizes()
-    scene_files(data)
-    return [image_size(shot.photo) for shot in open_layout(data.folder, data.photos).shots()]
+    """Of each photo of a user's scene, test views too. Nothing is posed, and only headers are read."""
+    return open_capture(data.folder, data.photos).sizes()
 
 
 def scene_files(data: Data) -> list[Path]:

@@ -1,8 +1,9 @@
 """What data=folder chooses for its user, and how it says so."""
 
 from collections.abc import Iterable
+from statistics import mode
 
-from surfel.harness.config import Launch, RunSettings
+from surfel.harness.config import Data, Launch, RunSettings
 from surfel.harness.plan.overrides import Choice
 
 # A step of recipe=best on one core of an AMD EPYC, on real captures.
@@ -32,18 +33,22 @@ def _is_on_gpu(device: str, cluster: str) -> bool:
 
 
 def describe_choices(runs: Iterable[RunSettings], launch: Launch) -> list[str]:
-    return list(dict.fromkeys(_describe(settings, launch) for settings in runs if settings.data.kind == "folder"))
+    own = [settings for settings in runs if settings.data.kind == "folder"]
+    sizes = {data: _usual_size(data) for data in {settings.data for settings in own}}
+    return list(dict.fromkeys(_describe(settings, launch, *sizes[settings.data]) for settings in own))
 
 
-def _describe(settings: RunSettings, launch: Launch) -> str:
-    import torch
-
+def _usual_size(data: Data) -> tuple[int, int]:
     from surfel.data.images import reduced_size
     from surfel.harness.datasets import photo_sizes
 
-    data, steps = settings.data, settings.train.iterations
-    sizes = photo_sizes(data)
-    width, height = reduced_size(max(set(sizes), key=sizes.count), data.downscale, data.max_pixels)
+    return reduced_size(mode(photo_sizes(data)), data.downscale, data.max_pixels)
+
+
+def _describe(settings: RunSettings, launch: Launch, width: int, height: int) -> str:
+    import torch
+
+    steps = settings.train.iterations
     what = f"recipe={settings.recipe} trains {steps} steps at {width}x{height}"
     if _is_on_gpu(settings.device, launch.cluster.kind):
         how_long = "on a GPU; the progress bar gives the time left"
