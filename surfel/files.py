@@ -1,16 +1,20 @@
-"""Writing files so that a reader never sees half of one."""
+"""Files and folders that appear whole or not at all, and locks on them."""
 
+import fcntl
 import json
 import os
+import shutil
+import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from surfel.errors import SurfelError
 
 PARTIAL = ".partial-"
+POLL_SECONDS = 0.2
 
 
 @contextmanager
@@ -29,6 +33,29 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def create_folder(folder: Path, fill: Callable[[Path], object]) -> Path:
+    """Makes `folder` from a draft that `fill` writes, unless it exists. Of two processes at once, one does the work."""
+    draft = folder.with_name(f".{folder.name}")
+    try:
+        if not folder.exists():
+            with locked(draft.with_name(f"{draft.name}.lock")):
+                try:
+                    if not folder.exists():
+                        shutil.rmtree(draft, ignore_errors=True)  # a killed process's
+                        draft.mkdir()
+                        fill(draft)
+                        draft.rename(folder)
+                finally:
+                    shutil.rmtree(draft, ignore_errors=True)
+    except OSError as error:
+        raise SurfelError(f"Cannot write {folder}: {error.strerror}.") from error
+    return folder
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().absolute() / "surfel"
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as temporary:
         temporary.write_text(text, encoding="utf-8", newline="")
@@ -39,7 +66,7 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def read_json(path: Path, version: int) -> Any:
-    """One of our own files, whose `format` must be `version`. None if it does not exist."""
+    """Reads one of our own files, whose `format` must be `version`. Returns None if it does not exist."""
     try:
         value = json.loads(path.read_bytes())
     except FileNotFoundError:
@@ -52,6 +79,35 @@ def read_json(path: Path, version: int) -> Any:
 
 
 def remove_partial_files(folder: Path) -> None:
-    """Those that a killed process left. Only for a caller that holds the folder's lock."""
+    """Removes the temporary files that a killed process left. The caller must hold the folder's lock."""
     for path in folder.glob(f"{PARTIAL}*"):
         path.unlink()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Holds a lock on the file, which the system releases when this process dies, however it dies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a+") as file:
+        # Polled, because a blocking call on a network file system may not return for a signal.
+        while not _try_lock(file, fcntl.LOCK_EX):
+            time.sleep(POLL_SECONDS)
+        yield
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with path.open() as file:
+            return not _try_lock(file, fcntl.LOCK_SH)
+    except FileNotFoundError:
+        return False
+
+
+def _try_lock(file: IO[str], kind: int) -> bool:
+    try:
+        fcntl.flock(file, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError as error:
+        raise SurfelError(f"Cannot lock {file.name}: {error.strerror}. Its file system must support flock.") from error
+    return True

@@ -11,7 +11,7 @@ from surfel.data.recognise import open_capture
 from surfel.errors import SurfelError
 from surfel.harness.config import RunSettings, validate
 from surfel.harness.datasets import scene_files
-from surfel.harness.result import FILE, MESH, Result
+from surfel.harness.store.result import FILE, MESH, Result
 
 MAX_LISTED = 20
 

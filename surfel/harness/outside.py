@@ -5,18 +5,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from surfel.digest import data_digest, digest, file_digest
 from surfel.errors import SurfelError
 from surfel.harness.config import Launch, plain
 from surfel.harness.datasets import ground_truth, prepare_scenes, scene_files
+from surfel.harness.launch.provenance import checkout_state
 from surfel.harness.launch.worker import timed
 from surfel.harness.plan.compose import Run
-from surfel.harness.provenance import checkout_state
-from surfel.harness.result import Result
+from surfel.harness.report.table import Table
 from surfel.harness.stages import score
 from surfel.harness.store.code import stage_code
-from surfel.harness.store.digest import data_digest, digest, file_digest
-from surfel.harness.sweep import file_name
-from surfel.harness.table import Table
+from surfel.harness.store.result import Result
+from surfel.harness.store.sweep import file_name
 
 
 def score_file(file: Path, is_mesh: bool, runs: list[Run], launch: Launch) -> None:

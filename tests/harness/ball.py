@@ -7,7 +7,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from surfel.harness.config import plain
-from surfel.harness.result import Result
+from surfel.harness.store.result import Result
 from surfel.mesh.mesh import Mesh
 from tests.support import disks, settings
 

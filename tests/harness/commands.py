@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from surfel.harness.sweep import Sweep
+from surfel.harness.store.sweep import Sweep
 
 BENCH = Path(__file__).parents[2] / "bench"
 TINY = ["data.downscale=8", "warmup=none", "device=cpu", "until=train"]

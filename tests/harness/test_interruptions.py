@@ -13,11 +13,10 @@ import pytest
 import torch
 
 from surfel import backend
-from surfel.files import PARTIAL
+from surfel.files import PARTIAL, is_locked
 from surfel.harness.cli import run_verb
 from surfel.harness.launch import local
 from surfel.harness.launch import sweep as launching
-from surfel.harness.store.lock import is_locked
 from tests.harness.commands import TINY, call, finish, only_sweep, outputs, results, start, wait_for, worker_of
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds its workers in /proc")

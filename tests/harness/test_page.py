@@ -18,13 +18,13 @@ from surfel.data.demo.truth import MM_PER_UNIT, ORIGIN_MM
 from surfel.harness.config import plain
 from surfel.harness.plan.compose import plan_one
 from surfel.harness.report.analysis import Analysis
-from surfel.harness.report.layout import Layout
 from surfel.harness.report.page import curves, grids
 from surfel.harness.report.page.build import save_page
 from surfel.harness.report.page.entries import read_entries
 from surfel.harness.report.page.section import Section
-from surfel.harness.result import Result
-from surfel.harness.sweep import Sweep, SweepRun
+from surfel.harness.store.layout import Layout
+from surfel.harness.store.result import Result
+from surfel.harness.store.sweep import Run, Sweep
 from surfel.mesh.mesh import Mesh
 from surfel.ply import write_vertices
 from tests.support import disks
@@ -90,8 +90,8 @@ def add_square(folder, height_mm=0.0):
 def plan_sweep(folder, layout, missing=()):
     """Gives the folder a manifest of its results, and of a run of each `missing` row that has none."""
     results = {file.parent: Result.load(file.parent) for file in sorted(folder.glob("*/result.json"))}
-    runs = [SweepRun(path, result.axes, [], result.config, {}, {}, []) for path, result in results.items()]
-    runs += [SweepRun(folder / row, {"row": row}, [f"{row}=1"], runs[0].config, {}, {}, []) for row in missing]
+    runs = [Run(path, result.axes, [], result.config, {}, {}, []) for path, result in results.items()]
+    runs += [Run(folder / row, {"row": row}, [f"{row}=1"], runs[0].config, {}, {}, []) for row in missing]
     Sweep(folder, runs, layout).save()
 
 

@@ -11,11 +11,12 @@ from surfel.harness.plan.compose import plan, plan_one
 from surfel.harness.plan.groups import REPORTS, SWEEPS, yaml_names
 from surfel.harness.report.analysis import Analysis
 from surfel.harness.report.formats import save_tables
-from surfel.harness.report.layout import METRICS, Layout
 from surfel.harness.report.published import quotations
 from surfel.harness.report.tables import tables
-from surfel.harness.result import Result
-from surfel.harness.sweep import Sweep, SweepRun
+from surfel.harness.store.layout import Layout
+from surfel.harness.store.metrics import METRICS
+from surfel.harness.store.result import Result
+from surfel.harness.store.sweep import Run, Sweep
 from tests.harness.commands import TINY, call
 
 CONFIG = plain(plan_one(["data=dtu", "data.root=/dtu", "data.scene=scan24"]))
@@ -27,7 +28,7 @@ def sweep(folder, lines, layout=None):
     runs = []
     for number, (row, scene, seed, value, *changes) in enumerate(lines):
         config = CONFIG | {"seed": seed, "data": CONFIG["data"] | {"scene": scene}}
-        runs.append(SweepRun(folder / str(number), {"row": row}, [], config, {}, {}, []))
+        runs.append(Run(folder / str(number), {"row": row}, [], config, {}, {}, []))
         fields = {
             "axes": {"row": row},
             "config": config,

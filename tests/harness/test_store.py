@@ -85,7 +85,7 @@ def test_an_edited_loss_is_never_reused_unless_the_user_accepts_it(copy, tmp_pat
     call("run", *arguments, program=program)
     loss = package / "losses/photometric.py"
     edit(loss, '"""The image loss."""', '"""Reworded."""  # and a comment')
-    edit(package / "harness/table.py", '"unfinished"', '"pending"')
+    edit(package / "harness/report/table.py", '"unfinished"', '"pending"')
     edit(package / "mesh/grid.py", "BLOCK_VOXELS = 16", "BLOCK_VOXELS = 8")
     assert "0 to train" in call("run", *arguments, "dry_run=true", program=program)
 

@@ -1,7 +1,7 @@
 import csv
 
-from surfel.harness.result import Result
-from surfel.harness.table import Table
+from surfel.harness.report.table import Table
+from surfel.harness.store.result import Result
 
 
 def result(scene, status="done"):

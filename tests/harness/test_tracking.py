@@ -18,11 +18,10 @@ import numpy as np
 import pytest
 
 from surfel.errors import SurfelError
-from surfel.files import write_text
+from surfel.files import is_locked, locked, write_text
 from surfel.harness.config import Tracker
-from surfel.harness.launch.job import Job, read_ticket
-from surfel.harness.signals import Stopped
-from surfel.harness.store.lock import is_locked, locked
+from surfel.harness.launch.signals import Stopped
+from surfel.harness.store.job import Job, read_ticket
 from surfel.harness.tracking import follow, process
 from surfel.harness.tracking.glb import preview_glb
 from surfel.mesh.mesh import Mesh
@@ -305,7 +304,7 @@ def test_online_a_resume_skips_the_steps_that_the_server_has(job, server, monkey
 def test_steps_show_while_the_run_goes_on_and_a_killed_worker_fails_it(job):
     (run,) = job.runs
     worker = (
-        "import sys; from surfel.harness.launch.job import Job; from surfel.harness.tracking.follow import mirrored\n"
+        "import sys; from surfel.harness.store.job import Job; from surfel.harness.tracking.follow import mirrored\n"
         "job = Job.from_arguments(sys.argv[1:])\n"
         "with mirrored(job, job.runs[0]): input()"
     )

@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 from surfel import SurfelError
 from surfel.data.frame import SceneFrame
 from surfel.harness.finished import FinishedRun
-from surfel.harness.subjects import subject_of
+from surfel.harness.verbs.subjects import subject_of
 from surfel.harness.verbs.view import main
 from surfel.view.panes import Sight, panes
 from tests.harness.ball import BLUE, DISTANCE, FOCAL, RED, WIDTH, make_run, make_scene

@@ -18,5 +18,5 @@ class FrozenCopy:
 
 if __name__ == "__main__":
     sys.meta_path.insert(0, FrozenCopy)
-    import_module("surfel.harness.signals").stop_on_signals()
+    import_module("surfel.harness.launch.signals").stop_on_signals()
     import_module(sys.argv[1]).main(sys.argv[2:])

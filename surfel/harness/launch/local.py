@@ -7,11 +7,11 @@ import sys
 import time
 from contextlib import ExitStack
 
+from surfel.files import is_locked, locked
 from surfel.harness.config import LocalCluster
-from surfel.harness.launch.job import Job, read_ticket
-from surfel.harness.process import set_up_process
-from surfel.harness.store.lock import is_locked, locked
-from surfel.harness.table import save_table
+from surfel.harness.launch.process import set_up_process
+from surfel.harness.report.table import save_table
+from surfel.harness.store.job import Job, read_ticket
 from surfel.harness.tracking.follow import finish_tracking
 
 POLL_SECONDS = 0.05

@@ -12,8 +12,8 @@ from typing import Any
 from surfel.errors import SurfelError
 from surfel.files import read_json, write_json
 from surfel.harness.config import SlurmCluster
-from surfel.harness.launch.job import Job
-from surfel.harness.sweep import SweepRun
+from surfel.harness.store.job import Job
+from surfel.harness.store.sweep import Run
 
 FORMAT = 1
 MAX_ARRAY = 1000  # SLURM's default MaxArraySize
@@ -65,12 +65,12 @@ def submit(jobs: list[Job], cluster: SlurmCluster) -> None:
                 write_json(run.folder / _RECEIPT, {"format": FORMAT, "id": task.job_id, "log": str(task.paths.stdout)})
 
 
-def receipt(run: SweepRun) -> dict[str, Any] | None:
+def receipt(run: Run) -> dict[str, Any] | None:
     """The `id` and `log` of the SLURM job that the run was last given to."""
     return read_json(run.folder / _RECEIPT, FORMAT)
 
 
-def forget(run: SweepRun) -> None:
+def forget(run: Run) -> None:
     (run.folder / _RECEIPT).unlink(missing_ok=True)
 
 

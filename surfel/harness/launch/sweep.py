@@ -8,22 +8,23 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from surfel.errors import SurfelError
+from surfel.files import locked
 from surfel.harness.config import Launch, SlurmCluster
 from surfel.harness.datasets import prepare_scenes
 from surfel.harness.launch import local, slurm
-from surfel.harness.launch.job import Job
+from surfel.harness.launch.provenance import checkout_state
+from surfel.harness.launch.signals import Stopped, deferring_signals, stop_on_signals
 from surfel.harness.plan.compose import Run
 from surfel.harness.plan.folder import describe_choices
 from surfel.harness.plan.place import check_tools, describe_work, place
-from surfel.harness.provenance import checkout_state
-from surfel.harness.report.layout import Layout
-from surfel.harness.result import FILE
-from surfel.harness.signals import Stopped, deferring_signals, stop_on_signals
-from surfel.harness.state import State, failures, states, summary
+from surfel.harness.report.table import save_table
 from surfel.harness.store.code import freeze
-from surfel.harness.store.lock import locked
-from surfel.harness.sweep import Sweep, SweepRun
-from surfel.harness.table import save_table
+from surfel.harness.store.job import Job
+from surfel.harness.store.layout import Layout
+from surfel.harness.store.result import FILE
+from surfel.harness.store.state import State, failures, states, summary
+from surfel.harness.store.sweep import Run as SweepRun
+from surfel.harness.store.sweep import Sweep
 from surfel.harness.tracking.follow import check_tracker, finish_tracking
 
 LONGEST_POLL_SECONDS = 30

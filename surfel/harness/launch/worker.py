@@ -10,17 +10,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from surfel.errors import SurfelError
-from surfel.files import remove_partial_files
+from surfel.files import locked, remove_partial_files
 from surfel.harness.launch import slurm
-from surfel.harness.launch.job import Job
+from surfel.harness.launch.process import set_up_process
+from surfel.harness.launch.provenance import process_state
+from surfel.harness.launch.signals import Stopped
 from surfel.harness.plan.groups import USER_PLUGINS
-from surfel.harness.process import set_up_process
-from surfel.harness.provenance import process_state
-from surfel.harness.signals import Stopped
-from surfel.harness.store.lock import locked
+from surfel.harness.report.table import save_table
+from surfel.harness.store.job import Job
 from surfel.harness.store.stage import Stage, input_digest, inputs_of
-from surfel.harness.sweep import SweepRun
-from surfel.harness.table import save_table
+from surfel.harness.store.sweep import Run
 from surfel.harness.tracking.follow import mirrored
 
 if TYPE_CHECKING:
@@ -52,7 +51,7 @@ def main(arguments: list[str]) -> None:
 
 
 @contextmanager
-def _logging_to(run: SweepRun) -> Iterator[None]:
+def _logging_to(run: Run) -> Iterator[None]:
     with run.log.open("a", encoding="utf-8", errors="backslashreplace") as file:
         handler = logging.StreamHandler(file)
         handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
@@ -65,7 +64,7 @@ def _logging_to(run: SweepRun) -> Iterator[None]:
             logging.getLogger("surfel").removeHandler(handler)
 
 
-def _attempt(job: Job, run: SweepRun, failures: dict[Stage, str]) -> str | None:
+def _attempt(job: Job, run: Run, failures: dict[Stage, str]) -> str | None:
     """Computes the run's missing stages. Returns why one failed; a stage that runs share is not tried twice."""
     from surfel.harness.stages.inputs import Inputs  # torch, once signals are seen to
 
@@ -96,7 +95,7 @@ def _attempt(job: Job, run: SweepRun, failures: dict[Stage, str]) -> str | None:
     return None
 
 
-def _compute(job: Job, run: SweepRun, name: str, inputs: "Inputs") -> dict[str, Any]:
+def _compute(job: Job, run: Run, name: str, inputs: "Inputs") -> dict[str, Any]:
     stage, reads = run.stages[name], "score" if name == "score" else "train"
     if input_digest(reads, *inputs_of(run.settings)) != run.inputs[reads]:
         raise SurfelError(f"The files of {run.settings.data.folder} have changed since the sweep was launched.")

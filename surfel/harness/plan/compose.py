@@ -26,7 +26,7 @@ from surfel.harness.plan.groups import CONF, options_by_group
 from surfel.harness.plan.losses import is_loss_key, loss_settings, split_options
 from surfel.harness.plan.overrides import MAX_RUNS, PATH_KEYS, TEXT_KEYS, Axis, Choice, parse
 from surfel.harness.plan.sweep_file import rows_of
-from surfel.harness.report.layout import Layout
+from surfel.harness.store.layout import Layout
 
 Config = dict[str, Any]
 Choices = tuple[Choice, ...]

@@ -5,15 +5,16 @@ from collections import Counter
 from importlib.util import find_spec
 from pathlib import Path
 
+from surfel.digest import digest
 from surfel.errors import SurfelError
 from surfel.harness.config import Launch, plain
 from surfel.harness.datasets import has_test_views
 from surfel.harness.effective import effective_settings
 from surfel.harness.plan.compose import Run
-from surfel.harness.report.layout import Layout
-from surfel.harness.store.digest import digest
+from surfel.harness.store.layout import Layout
 from surfel.harness.store.stage import Store, inputs_of
-from surfel.harness.sweep import Sweep, SweepRun, file_name
+from surfel.harness.store.sweep import Run as SweepRun
+from surfel.harness.store.sweep import Sweep, file_name
 
 logger = logging.getLogger(__name__)
 

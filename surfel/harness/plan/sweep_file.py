@@ -11,7 +11,8 @@ from surfel.errors import SurfelError, suggestion
 from surfel.harness.config import Launch, validate
 from surfel.harness.plan.groups import SWEEPS, yaml_names
 from surfel.harness.plan.overrides import PATH_KEYS, Axis, Choice, parse
-from surfel.harness.report.layout import METRICS, Layout
+from surfel.harness.store.layout import Layout
+from surfel.harness.store.metrics import METRICS
 
 _LAUNCH = [field.name for field in fields(Launch)]
 _SAME_PROTOCOL = ("data.root", "data.truth", "data.scene", "data.lpips", "seed", "device", "plugins")

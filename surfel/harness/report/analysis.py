@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from surfel.harness.report.layout import METRICS
 from surfel.harness.report.runs import read_runs
 from surfel.harness.report.statistics import Effect, Runs, Scope, compare, with_needed_count
+from surfel.harness.store.metrics import METRICS
 
 USUAL_METRICS = ["chamfer", "f1", "psnr_test", "ssim_test", "lpips_test", "psnr_train", "surfels", "train_minutes"]
 

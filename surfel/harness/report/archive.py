@@ -8,7 +8,7 @@ from typing import Any
 from surfel.errors import SurfelError
 from surfel.harness.plan.overrides import PATH_KEYS
 from surfel.harness.store.stage import Stage
-from surfel.harness.sweep import Sweep
+from surfel.harness.store.sweep import Sweep
 
 
 def archive(sweep: Sweep, folder: Path) -> None:

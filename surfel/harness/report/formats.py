@@ -6,8 +6,8 @@ import pandas as pd
 from tabulate import tabulate
 
 from surfel.files import write_text
-from surfel.harness.escape import as_latex, as_markdown, as_spreadsheet_cell
 from surfel.harness.report.analysis import Analysis
+from surfel.harness.report.escape import as_latex, as_markdown, as_spreadsheet_cell
 from surfel.harness.report.tables import Table, tables
 
 

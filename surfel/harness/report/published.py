@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from surfel.harness.plan.groups import REPORTS
-from surfel.harness.report.layout import Layout
+from surfel.harness.store.layout import Layout
 
 PAPER, RELEASE = "arxiv_2403.17888v3", "official_readme_1920a23"
 SOURCES = {PAPER: "arXiv 2403.17888v3", RELEASE: "the README of the authors' release, at commit 1920a23"}

@@ -6,9 +6,10 @@ from typing import Any
 import pandas as pd
 
 from surfel.errors import SurfelError
-from surfel.harness.report.layout import METRICS, Layout
-from surfel.harness.result import FILE, Result
-from surfel.harness.sweep import MANIFEST, Sweep
+from surfel.harness.store.layout import Layout
+from surfel.harness.store.metrics import METRICS
+from surfel.harness.store.result import FILE, Result
+from surfel.harness.store.sweep import MANIFEST, Sweep
 
 REPEATS = ("data.scene", "seed")  # the axes that repeat a row, and make no new one
 PLY_BYTES = {"surfel": 244, "gaussian": 248}

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass, field
 
 from surfel.harness.report.analysis import Analysis, Mean
-from surfel.harness.report.layout import METRICS
 from surfel.harness.report.published import Quotation, quotations
 from surfel.harness.report.statistics import MAX_NEEDED
+from surfel.harness.store.metrics import METRICS
 
 INCOMPLETE, ODD, NOTHING = "†", "‡", "-"
 

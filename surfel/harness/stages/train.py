@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 from surfel.files import replacing, write_text
-from surfel.harness.signals import deferring_signals
+from surfel.harness.launch.signals import deferring_signals
 from surfel.harness.stages.inputs import Inputs
 from surfel.harness.stages.plugins import extra_losses
 from surfel.train.checkpoint import DamagedCheckpointError, restore_checkpoint, save_checkpoint

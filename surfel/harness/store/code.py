@@ -9,9 +9,9 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 import surfel
+from surfel.digest import digest, file_digest
 from surfel.errors import SurfelError
 from surfel.harness.plan.groups import USER_PLUGINS, built_in_losses, loss_module
-from surfel.harness.store.digest import digest, file_digest
 
 PACKAGE = Path(surfel.__file__).resolve().parent
 CHECKOUT = PACKAGE.parent

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from surfel.data.priors import prior_files
+from surfel.digest import data_digest, digest
 from surfel.files import read_json, write_json
 from surfel.harness.config import Data, RunSettings
 from surfel.harness.datasets import ground_truth, scene_files
 from surfel.harness.effective import PARENTS, effective_settings
 from surfel.harness.store.code import loss_code, stage_code
-from surfel.harness.store.digest import data_digest, digest
 
 FORMAT = 1
 RECORD = "stage.json"

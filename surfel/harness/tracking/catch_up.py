@@ -4,11 +4,11 @@ from pathlib import Path
 
 import wandb
 
+from surfel.files import locked
 from surfel.harness.config import Tracker
-from surfel.harness.state import states
-from surfel.harness.store.lock import locked
-from surfel.harness.sweep import Sweep
-from surfel.harness.table import Table
+from surfel.harness.report.table import Table
+from surfel.harness.store.state import states
+from surfel.harness.store.sweep import Sweep
 from surfel.harness.tracking import client
 from surfel.harness.tracking.mirror import RunMirror, Slot, ending
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from surfel.harness.result import Result
-from surfel.harness.sweep import SweepRun
+from surfel.harness.store.result import Result
+from surfel.harness.store.sweep import Run
 
 PREVIEWS = ("render", "depth", "normal")
 
@@ -16,7 +16,7 @@ def config_key(axis: str) -> str:
     return axis.replace(".", "/")
 
 
-def config(run: SweepRun) -> dict[str, Any]:
+def config(run: Run) -> dict[str, Any]:
     """The main axes are there even when they are not swept, so that runs of several sweeps can be grouped."""
     settings = run.settings
     return {
@@ -37,7 +37,7 @@ def config(run: SweepRun) -> dict[str, Any]:
     }
 
 
-def curves(run: SweepRun) -> Iterator[tuple[int, dict[str, float]]]:
+def curves(run: Run) -> Iterator[tuple[int, dict[str, float]]]:
     # A run that has ended has its own copy, which outlives the store.
     files = (folder / "curves.csv" for folder in (run.folder, run.stages["train"].folder))
     text = next((file.read_text() for file in files if file.exists()), "")
@@ -45,7 +45,7 @@ def curves(run: SweepRun) -> Iterator[tuple[int, dict[str, float]]]:
         yield int(row.pop("step")), {f"train/{name}": float(value) for name, value in row.items() if value}
 
 
-def previews(run: SweepRun, step: int) -> dict[str, Path]:
+def previews(run: Run, step: int) -> dict[str, Path]:
     """Training writes them before the row of their step, so none comes too late."""
     files = {f"preview/{name}": run.stages["train"].folder / f"previews/{name}-{step:06}.jpg" for name in PREVIEWS}
     return {key: file for key, file in files.items() if file.exists()}

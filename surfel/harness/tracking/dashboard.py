@@ -8,8 +8,8 @@ import wandb_workspaces.workspaces as workspaces
 
 from surfel.errors import SurfelError
 from surfel.harness.config import Tracker
-from surfel.harness.sweep import Sweep
-from surfel.harness.table import Table
+from surfel.harness.report.table import Table
+from surfel.harness.store.sweep import Sweep
 from surfel.harness.tracking import client, content
 
 CURVES = ("loss", "photometric", "distortion", "normal", "surfels")

@@ -7,9 +7,9 @@ from importlib.util import find_spec
 
 from surfel.errors import SurfelError
 from surfel.harness.config import Tracker
-from surfel.harness.launch.job import Job
-from surfel.harness.signals import Stopped
-from surfel.harness.sweep import Sweep, SweepRun
+from surfel.harness.launch.signals import Stopped
+from surfel.harness.store.job import Job
+from surfel.harness.store.sweep import Run, Sweep
 from surfel.harness.tracking.process import catch_up, started
 
 logger = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ def check_tracker(tracker: Tracker) -> None:
 
 
 @contextmanager
-def mirrored(job: Job, run: SweepRun) -> Iterator[None]:
+def mirrored(job: Job, run: Run) -> Iterator[None]:
     """Mirrors the run live, while the block computes and concludes it."""
     with ExitStack() as stack:
         mirror = None
@@ -54,7 +54,7 @@ def finish_tracking(sweep: Sweep, tracker: Tracker) -> None:
 
 
 @contextmanager
-def _noting_faults(run: SweepRun) -> Iterator[None]:
+def _noting_faults(run: Run) -> Iterator[None]:
     """In the run's log alone: `finish_tracking` tries again, and warns once for the whole sweep."""
     try:
         yield

@@ -5,9 +5,9 @@ import select
 import signal
 import sys
 
-from surfel.harness.launch.job import Job
-from surfel.harness.state import State, states
-from surfel.harness.store.lock import locked
+from surfel.files import locked
+from surfel.harness.store.job import Job
+from surfel.harness.store.state import State, states
 from surfel.harness.tracking import client
 from surfel.harness.tracking.catch_up import mirror_missing
 from surfel.harness.tracking.mirror import RunMirror, Slot

@@ -8,12 +8,12 @@ from typing import Any
 
 import wandb
 
+from surfel.digest import digest
 from surfel.files import read_json, write_json
 from surfel.harness.config import Tracker
-from surfel.harness.result import Result
-from surfel.harness.state import State
-from surfel.harness.store.digest import digest
-from surfel.harness.sweep import Sweep, SweepRun
+from surfel.harness.store.result import Result
+from surfel.harness.store.state import State
+from surfel.harness.store.sweep import Run, Sweep
 from surfel.harness.tracking import client, content
 from surfel.harness.tracking.glb import preview_glb
 from surfel.harness.tracking.process import receipts
@@ -81,7 +81,7 @@ def ending(result: Result | None) -> dict[str, Any] | None:
 class RunMirror:
     """One run, open in W&B. The caller holds its slot's lock."""
 
-    def __init__(self, slot: Slot, run: SweepRun) -> None:
+    def __init__(self, slot: Slot, run: Run) -> None:
         self.slot, self.run = slot, run
         self.remote = slot.open(
             name=run.label, group=slot.sweep.folder.name, job_type="run", config=content.config(run)

@@ -13,7 +13,7 @@ from typing import IO
 from surfel.errors import SurfelError
 from surfel.harness.config import Tracker
 from surfel.harness.launch import bootstrap
-from surfel.harness.sweep import Sweep
+from surfel.harness.store.sweep import Sweep
 
 PATIENCE_SECONDS = 60  # for each run that is left to mirror
 STOP_SECONDS = 5  # when the job itself has been told to stop

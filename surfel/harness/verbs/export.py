@@ -14,9 +14,9 @@ MAX_VIDEO_WIDTH = 8192
 def main(arguments: list[str]) -> None:
     options = _parse(arguments)
 
-    from surfel.harness import exports
     from surfel.harness.finished import FinishedRun
-    from surfel.harness.result import MESH
+    from surfel.harness.store.result import MESH
+    from surfel.harness.verbs import exports
 
     run = FinishedRun.find(options.run)
     files = {kind: file.expanduser() for kind in SUFFIXES if (file := getattr(options, kind))}

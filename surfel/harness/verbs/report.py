@@ -23,7 +23,7 @@ def main(arguments: list[str]) -> None:
     from surfel.harness.report.archive import archive
     from surfel.harness.report.formats import as_text, save_tables
     from surfel.harness.report.tables import tables
-    from surfel.harness.sweep import Sweep
+    from surfel.harness.store.sweep import Sweep
 
     folders = _sweep_folders([Path(text.removeprefix("out=")).expanduser() for text in options.folders])
     if options.archive:

@@ -30,7 +30,7 @@ def main(arguments: list[str]) -> None:
 
 
 def _other(part: str) -> dict[str, Any]:
-    benchmark = import_module(f"surfel.harness.speed.{part}")
+    benchmark = import_module(f"surfel.harness.verbs.timing.{part}")
     figures = benchmark.measure()
     print(benchmark.describe(figures))
     return figures
@@ -42,9 +42,9 @@ def _training(options: argparse.Namespace) -> list[dict[str, Any]]:
     settings = plan_one(options.overrides)
 
     from surfel.harness.datasets import prepare_scenes, scene_files
-    from surfel.harness.speed.benchmark import describe, measure
     from surfel.harness.stages.inputs import Inputs
     from surfel.harness.stages.plugins import extra_losses
+    from surfel.harness.verbs.timing.benchmark import describe, measure
     from surfel.train.trainer import train
 
     prepare_scenes([settings.data])

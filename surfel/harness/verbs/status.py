@@ -13,8 +13,8 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("-a", "--all", action="store_true", help="list every run")
     options = parser.parse_args(arguments)
 
-    from surfel.harness.state import failures, states, summary
-    from surfel.harness.sweep import MANIFEST, Sweep
+    from surfel.harness.store.state import failures, states, summary
+    from surfel.harness.store.sweep import MANIFEST, Sweep
 
     folder = Path(options.folder.removeprefix("out=")).expanduser()
     manifests = sorted([*folder.glob(MANIFEST), *folder.glob(f"*/{MANIFEST}")], key=lambda file: file.stat().st_mtime)

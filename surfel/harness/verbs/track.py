@@ -8,7 +8,7 @@ from surfel.errors import SurfelError
 
 if TYPE_CHECKING:
     from surfel.harness.config import Tracker
-    from surfel.harness.sweep import Sweep
+    from surfel.harness.store.sweep import Sweep
 
 
 def main(arguments: list[str]) -> None:
@@ -23,7 +23,7 @@ def main(arguments: list[str]) -> None:
         action.add_argument("--entity", help="default: the sweep's tracker.entity, or else your account's")
     options = parser.parse_args(arguments)
 
-    from surfel.harness.sweep import Sweep
+    from surfel.harness.store.sweep import Sweep
     from surfel.harness.tracking.follow import require
 
     require("wandb")
@@ -43,8 +43,8 @@ def _tracker(sweep: "Sweep | None", project: str | None, entity: str | None) -> 
     import yaml
 
     from surfel.harness.config import Tracker
-    from surfel.harness.launch.job import read_ticket
     from surfel.harness.plan.groups import CONF
+    from surfel.harness.store.job import read_ticket
 
     launched = (ticket["launch"]["tracker"] for run in (sweep.runs if sweep else []) if (ticket := read_ticket(run)))
     default = yaml.safe_load((CONF / "tracker" / "wandb.yaml").read_bytes())
@@ -53,7 +53,7 @@ def _tracker(sweep: "Sweep | None", project: str | None, entity: str | None) -> 
 
 
 def _upload(sweep: "Sweep", tracker: "Tracker") -> None:
-    from surfel.harness.state import states, summary
+    from surfel.harness.store.state import states, summary
     from surfel.harness.tracking.process import catch_up
 
     found = states(sweep)

@@ -21,11 +21,11 @@ def main(arguments: list[str]) -> None:
         )
 
     from surfel.harness.finished import FinishedRun
-    from surfel.harness.result import MESH
+    from surfel.harness.store.result import MESH
 
     runs = [FinishedRun.find(text) for text in (options.run, options.other) if text is not None]
 
-    from surfel.harness.subjects import subject_of
+    from surfel.harness.verbs.subjects import subject_of
     from surfel.view.server import HOST, Viewer
 
     viewer = Viewer([subject_of(run, options.device) for run in runs], options.port)

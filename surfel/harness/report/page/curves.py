@@ -12,7 +12,7 @@ from surfel.harness.report.analysis import Analysis
 from surfel.harness.report.page.entries import Entry, by_scene_and_row
 from surfel.harness.report.page.section import Section
 from surfel.harness.report.page.style import PALETTE, WIDTH, row_colors, wrapped
-from surfel.harness.result import CURVES
+from surfel.harness.store.result import CURVES
 from surfel.metrics.reading import reading
 
 MAX_SCENES, MAX_ROWS = 4, len(PALETTE) + 1  # as many rows as have a colour of their own

@@ -3,9 +3,9 @@
 from matplotlib.figure import Figure
 
 from surfel.harness.report.analysis import Analysis
-from surfel.harness.report.layout import METRICS
 from surfel.harness.report.page.section import Section
 from surfel.harness.report.page.style import BASELINE_COLOR, WIDTH, row_colors, wrapped
+from surfel.harness.store.metrics import METRICS
 
 MAX_ROWS = 40
 

@@ -8,8 +8,8 @@ from typing import Any
 from surfel.harness.report.analysis import Analysis
 from surfel.harness.report.page.section import Section
 from surfel.harness.report.page.style import row_colors
-from surfel.harness.result import CURVES, FILE, MESH, MODEL, Result
-from surfel.harness.sweep import MANIFEST, Sweep
+from surfel.harness.store.result import CURVES, FILE, MESH, MODEL, Result
+from surfel.harness.store.sweep import MANIFEST, Sweep
 
 MAX_VALUE = 160  # characters; a list of uncommitted files can be long, and every run repeats it
 

@@ -10,7 +10,7 @@ from surfel.harness.report.analysis import Analysis
 from surfel.harness.report.page.entries import Entry, by_scene_and_row
 from surfel.harness.report.page.section import Section
 from surfel.harness.report.page.style import WIDTH, row_colors, wrapped
-from surfel.harness.result import MESH, MODEL
+from surfel.harness.store.result import MESH, MODEL
 from surfel.metrics.scores import COLOR_AT
 
 if TYPE_CHECKING:

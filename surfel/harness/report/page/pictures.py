@@ -14,8 +14,8 @@ from surfel.harness.datasets import ground_truth, has_test_views
 from surfel.harness.report.page.entries import Entry
 from surfel.harness.report.page.section import Section
 from surfel.harness.report.page.truth import Truth
-from surfel.harness.result import MESH, MODEL
 from surfel.harness.stages.inputs import Inputs
+from surfel.harness.store.result import MESH, MODEL
 from surfel.mesh.mesh import Mesh
 from surfel.mesh.tracer import Tracer
 from surfel.metrics.dtu_truth import TruthFiles

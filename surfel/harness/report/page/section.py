@@ -14,7 +14,7 @@ from PIL import Image
 from surfel.errors import SurfelError
 from surfel.files import replacing
 from surfel.harness.report.page.style import DPI
-from surfel.harness.sweep import file_name
+from surfel.harness.store.sweep import file_name
 
 FIGURES = "figures"
 MAX_NOTE = 300

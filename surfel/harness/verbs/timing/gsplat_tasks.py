@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from surfel.camera import Camera
-from surfel.harness.speed.tasks import BOTH_WAYS, FORWARD, STEP, Task, TaskMaker
+from surfel.harness.verbs.timing.tasks import BOTH_WAYS, FORWARD, STEP, Task, TaskMaker
 from surfel.losses.normal import normal_loss
 from surfel.losses.photometric import photometric_loss
 from surfel.raster.maps import NEAR, Maps

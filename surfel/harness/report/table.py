@@ -7,12 +7,11 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from surfel.files import write_text
-from surfel.harness.escape import as_markdown, as_spreadsheet_cell
-from surfel.harness.report.layout import METRICS
-from surfel.harness.result import Result
-from surfel.harness.store.lock import locked
-from surfel.harness.sweep import Sweep
+from surfel.files import locked, write_text
+from surfel.harness.report.escape import as_markdown, as_spreadsheet_cell
+from surfel.harness.store.metrics import METRICS
+from surfel.harness.store.result import Result
+from surfel.harness.store.sweep import Sweep
 
 _SHOWN = (
     "chamfer", "accuracy", "completion", "f1", "precision", "recall", "psnr_train",

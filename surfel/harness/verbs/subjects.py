@@ -6,8 +6,8 @@ from surfel.data.outline import camera_of
 from surfel.export.box import Box
 from surfel.harness.config import RunSettings, validate
 from surfel.harness.finished import FinishedRun
-from surfel.harness.result import MESH, MODEL
 from surfel.harness.stages.inputs import Inputs
+from surfel.harness.store.result import MESH, MODEL
 from surfel.mesh.mesh import Mesh
 from surfel.view.subject import Subject
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from surfel.files import read_json, write_json
 from surfel.harness.config import Launch, plain, validate
-from surfel.harness.sweep import Sweep, SweepRun
+from surfel.harness.store.sweep import Run, Sweep
 
 FORMAT = 1
 _TICKET = "job.json"
@@ -17,7 +17,7 @@ _TICKET = "job.json"
 @dataclass(frozen=True)
 class Job:
     sweep: Sweep
-    runs: list[SweepRun]
+    runs: list[Run]
     launch: Launch
     code: Path
     checkout: dict[str, Any]
@@ -47,5 +47,5 @@ class Job:
         return cls(sweep, runs, validate(Launch, ticket["launch"]), Path(ticket["code"]), ticket["checkout"])
 
 
-def read_ticket(run: SweepRun) -> dict[str, Any] | None:
+def read_ticket(run: Run) -> dict[str, Any] | None:
     return read_json(run.folder / _TICKET, FORMAT)

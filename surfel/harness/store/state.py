@@ -5,10 +5,10 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
+from surfel.files import is_locked
 from surfel.harness.launch import slurm
-from surfel.harness.launch.job import read_ticket
-from surfel.harness.store.lock import is_locked
-from surfel.harness.sweep import Sweep, SweepRun
+from surfel.harness.store.job import read_ticket
+from surfel.harness.store.sweep import Run, Sweep
 
 KINDS = ("done", "running", "queued", "stopped", "failed")
 
@@ -24,15 +24,15 @@ class State:
         return self.kind in ("running", "queued")
 
 
-def states(sweep: Sweep) -> dict[SweepRun, State]:
+def states(sweep: Sweep) -> dict[Run, State]:
     """Signs of life are read before results, so that a job which ends meanwhile is not taken for dead."""
     queue, driven = cache(slurm.queue), is_locked(sweep.lock)
 
-    def from_result(run: SweepRun) -> State | None:
+    def from_result(run: Run) -> State | None:
         result = run.result()
         return State(result.status, result.reason, run.log) if result else None
 
-    def unfinished(run: SweepRun) -> State:
+    def unfinished(run: Run) -> State:
         if is_locked(run.lock):
             return State("running")
         receipt = slurm.receipt(run)
@@ -58,12 +58,12 @@ def states(sweep: Sweep) -> dict[SweepRun, State]:
     return {run: from_result(run) or unfinished(run) for run in sweep.runs}
 
 
-def summary(found: dict[SweepRun, State]) -> str:
+def summary(found: dict[Run, State]) -> str:
     kinds = [state.kind for state in found.values()]
     return ", ".join(f"{kinds.count(kind)} {kind}" for kind in KINDS if kind in kinds)
 
 
-def failures(found: dict[SweepRun, State]) -> list[str]:
+def failures(found: dict[Run, State]) -> list[str]:
     return [
         f"  {run.label}: {state.reason}\n    Log: {state.log}" for run, state in found.items() if state.kind == "failed"
     ]

@@ -15,8 +15,8 @@ from tabulate import tabulate
 
 from surfel.backend import usable_cpu_kernels
 from surfel.harness.config import RunSettings
-from surfel.harness.speed.tasks import STEP, TASKS, Task, TaskMaker
 from surfel.harness.stages.inputs import load
+from surfel.harness.verbs.timing.tasks import STEP, TASKS, Task, TaskMaker
 from surfel.raster.native import render
 from surfel.scene import Scene
 from surfel.surfels import Surfels
@@ -117,7 +117,7 @@ def _gpu_entrants() -> tuple[list[Entrant], Comparisons]:
     ours = Entrant("surfel")
     if not find_spec("gsplat"):
         return [ours], {}
-    from surfel.harness.speed import gsplat_tasks
+    from surfel.harness.verbs.timing import gsplat_tasks
 
     peer = Entrant("gsplat", gsplat_tasks.TASKS)
     return [ours, peer], {"surfel over gsplat (goal 2, and 3 for a step)": (peer, ours)}

@@ -8,12 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from surfel.digest import digest
 from surfel.errors import SurfelError
 from surfel.files import read_json, replacing, write_json
 from surfel.harness.config import RunSettings, validate
-from surfel.harness.report.layout import Layout
-from surfel.harness.result import CURVES, MESH, MODEL, Result
-from surfel.harness.store.digest import digest
+from surfel.harness.store.layout import Layout
+from surfel.harness.store.result import CURVES, MESH, MODEL, Result
 from surfel.harness.store.stage import Stage
 
 FORMAT = 1
@@ -22,7 +22,7 @@ MAX_NAME = 80
 
 
 @dataclass(frozen=True, eq=False)
-class SweepRun:
+class Run:
     folder: Path
     axes: dict[str, str]
     overrides: list[str]
@@ -49,7 +49,11 @@ class SweepRun:
         return validate(RunSettings, self.config)
 
     def result(self) -> Result | None:
-        return Result.load(self.folder)
+        """Its result, or None if it has none yet. One that cannot be read counts as a failure."""
+        try:
+            return Result.load(self.folder)
+        except SurfelError as error:
+            return Result(status="failed", reason=str(error), axes=self.axes, config=self.config)
 
     def fail_if_unfinished(self, reason: str | None) -> None:
         if self.result() is None:
@@ -74,7 +78,7 @@ class SweepRun:
 @dataclass(frozen=True)
 class Sweep:
     folder: Path
-    runs: list[SweepRun]
+    runs: list[Run]
     layout: Layout
 
     @property
@@ -103,7 +107,7 @@ class Sweep:
         for run in manifest["runs"]:
             run["stages"] = {name: Stage(folder.parent / path) for name, path in run["stages"].items()}
             run["folder"] = folder / run.pop("name")
-        return cls(folder, [SweepRun(**run) for run in manifest["runs"]], Layout(**manifest["layout"]))
+        return cls(folder, [Run(**run) for run in manifest["runs"]], Layout(**manifest["layout"]))
 
 
 def file_name(text: str) -> str:

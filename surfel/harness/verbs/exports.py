@@ -9,9 +9,9 @@ import numpy as np
 
 from surfel.errors import SurfelError
 from surfel.export.box import Box
-from surfel.harness import result
 from surfel.harness.finished import FinishedRun
-from surfel.harness.result import MESH, MODEL
+from surfel.harness.store import result
+from surfel.harness.store.result import MESH, MODEL
 from surfel.mesh.mesh import Mesh
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def video(
         run.file(MESH)
 
     from surfel.export.turntable import save_turntable
-    from surfel.harness.subjects import subject_of
+    from surfel.harness.verbs.subjects import subject_of
 
     kind = save_turntable(subject_of(run, device, box), path, modes, side, count)
     return f"{path}: {count} frames of {', '.join(modes)}; its path is {'a' if kind == 'loop' else 'an'} {kind}"

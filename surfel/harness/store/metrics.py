@@ -1,6 +1,6 @@
-"""How a sweep asks to be reported. It is kept in the sweep's manifest."""
+"""The figures that a result can hold, and how tables show them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
@@ -27,15 +27,3 @@ METRICS = {
     "storage_mb": Metric("Model (MB)", 0, 0, "storage_mb"),
     "train_minutes": Metric("Training (min)", 1, 0),
 }
-
-
-@dataclass(frozen=True)
-class Layout:
-    title: str = ""
-    metrics: list[str] = field(default_factory=list)  # the first gets the verdicts; none means the usual ones
-    baseline: str | None = None  # a row's name; None is the first row
-    groups: dict[str, list[str]] = field(default_factory=dict)  # sets of scenes that get a mean of their own
-    published: str | None = None  # the table of the paper whose data and protocol the runs have
-    published_rows: dict[str, str] = field(default_factory=dict)  # our row, and the paper's
-    release_row: str | None = None  # our row that the release's own figures belong with
-    unpublished_because: list[str] = field(default_factory=list)  # the overrides that left the paper's protocol

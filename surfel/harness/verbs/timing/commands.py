@@ -8,7 +8,7 @@ import time
 
 from surfel.harness.plan.compose import plan
 from surfel.harness.plan.place import place
-from surfel.harness.result import Result
+from surfel.harness.store.result import Result
 
 SMALL = ["dist=ndc_sq,l1", "depth=median,expected", "data.downscale=4", "train.iterations=300", "warmup=none"]
 LARGE = ["dist.weight=range(100,1100,100)", "data.scene=all", "seed=range(25)"]
