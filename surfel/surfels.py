@@ -1,10 +1,11 @@
 """The model, and its PLY file in the layout of the authors' release."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -12,15 +13,22 @@ from torch import Tensor
 
 from surfel import ply
 from surfel.errors import SurfelError
+from surfel.header import Header
+from surfel.settings import Color, Raster
 
 MAX_SH_DEGREE = 3
 SH_COEFFICIENTS = (MAX_SH_DEGREE + 1) ** 2
 SH_CONSTANT = 0.28209479177387814  # the degree-0 basis function
-PLY_FORMAT = 1
 
 
 def _numbered(prefix: str, count: int) -> list[str]:
     return [f"{prefix}_{index}" for index in range(count)]
+
+
+def _extra_names(name: str, shape: Sequence[int]) -> list[str]:
+    if not (name.isascii() and name.isidentifier()):
+        raise SurfelError(f"An extra tensor cannot be named {name!r}: use letters, digits and underscores.")
+    return _numbered(f"extra_{name}", math.prod(shape))
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +42,16 @@ class Surfels:
     log_scales: Tensor  # (N, 2)
     opacity_logits: Tensor  # (N,)
     sh: Tensor  # (N, 16, 3)
+    _: KW_ONLY
+    extras: dict[str, Tensor] = field(default_factory=dict)  # (N, ...) each: a part's own values for each surfel
+    raster: Raster | None = None  # the rules that they were trained with, which `render` then takes by default
+    background: Color | None = None  # likewise
 
     def __post_init__(self) -> None:
         row_shapes = [(3,), (4,), (self.SCALES,), (), (SH_COEFFICIENTS, 3)]
-        for (field, tensor), row_shape in zip(self.tensors().items(), row_shapes, strict=True):
-            name = f"{type(self).__name__}.{field}"
+        row_shapes += [getattr(tensor, "shape", ())[1:] for tensor in self.extras.values()]
+        for (key, tensor), row_shape in zip(self.parameters().items(), row_shapes, strict=True):
+            name = f"{type(self).__name__}.{key}"
             if not isinstance(tensor, Tensor) or not tensor.is_floating_point():
                 raise SurfelError(f"{name} must be a floating-point torch tensor.")
             expected = (*self.means.shape[:1], *row_shape)
@@ -50,17 +63,31 @@ class Surfels:
     def __len__(self) -> int:
         return len(self.means)
 
+    def __getitem__(self, rows: Any) -> Self:
+        """Some of the surfels, by a mask, a tensor of indices or a slice."""
+        return self.map(lambda tensor: tensor[rows])
+
     def tensors(self) -> dict[str, Tensor]:
+        """The five that the renderer reads."""
         return {name: getattr(self, name) for name in self.__match_args__}
 
+    def parameters(self) -> dict[str, Tensor]:
+        """Those, and each extra tensor as `extras.NAME`."""
+        return self.tensors() | {f"extras.{name}": tensor for name, tensor in self.extras.items()}
+
+    def with_parameters(self, parameters: dict[str, Tensor]) -> Self:
+        """The same kind of model with other tensors, named as by `parameters`."""
+        extras = {name: parameters[f"extras.{name}"] for name in self.extras}
+        return replace(self, extras=extras, **{name: parameters[name] for name in self.__match_args__})  # type: ignore[arg-type]
+
     def map(self, function: Callable[[Tensor], Tensor]) -> Self:
-        return type(self)(*(function(tensor) for tensor in self.tensors().values()))
+        return self.with_parameters({name: function(tensor) for name, tensor in self.parameters().items()})
 
     def to(self, target: torch.device | torch.dtype | str) -> Self:
         return self.map(lambda tensor: tensor.to(target))
 
-    def save(self, path: str | PathLike[str], comment: str = "") -> None:
-        """Everything is written as float32, but for means that are float64."""
+    def save(self, path: str | PathLike[str], poses: str | None = None) -> None:
+        """Writes a PLY file, all in float32 but for means that are float64. `poses` ties it to poses that we found."""
         sh_rest = self.sh[:, 1:].transpose(1, 2).flatten(1)  # the file is channel-major
         columns = [
             (["x", "y", "z"], self.means),
@@ -70,17 +97,19 @@ class Surfels:
             (["opacity"], self.opacity_logits[:, None]),
             (_numbered("scale", self.SCALES), self.log_scales),
             (_numbered("rot", 4), self.quats),
+            *((_extra_names(name, tensor.shape[1:]), tensor) for name, tensor in self.extras.items()),
         ]
         names = [name for group, _ in columns for name in group]
-        table = torch.cat([values for _, values in columns], dim=1).detach().cpu().numpy()
+        table = torch.cat([values.reshape(len(self), len(group)) for group, values in columns], dim=1).detach().cpu().numpy()
         doubles = ply.AXES if self.means.dtype == torch.float64 else []
-        ply.write_vertices(Path(path), names, table, f"surfel format {PLY_FORMAT}\n{comment}", doubles)
+        shapes = {name: list(tensor.shape[1:]) for name, tensor in self.extras.items()}
+        ply.write_vertices(Path(path), names, table, Header(self.raster, self.background, poses, shapes).comments(), doubles)
 
     @staticmethod
     def load(path: str | PathLike[str], means_dtype: torch.dtype = torch.float32) -> "Surfels":
         """Reads a PLY of any SH degree up to 3; missing degrees are zero. One with three scales gives `Gaussians`."""
         file = Path(path)
-        vertices = ply.read_vertices(file)
+        header, vertices = Header.read(file), ply.read_vertices(file)
         properties = vertices.dtype.names or ()
 
         def read(names: list[str], dtype: torch.dtype = torch.float32) -> Tensor:
@@ -99,7 +128,13 @@ class Surfels:
         if rest:
             sh[:, 1 : 1 + rest // 3] = read(_numbered("f_rest", rest)).unflatten(1, (3, -1)).transpose(1, 2)
         log_scales = read(_numbered("scale", kind.SCALES))
-        return kind(read(ply.AXES, means_dtype), read(_numbered("rot", 4)), log_scales, read(["opacity"])[:, 0], sh)
+        if any(not 0 < math.prod(shape) <= len(properties) for shape in header.extras.values()):
+            raise SurfelError(f"{file} lacks the properties of its extra tensors.")
+        extras = {name: read(_extra_names(name, shape)).reshape(len(sh), *shape) for name, shape in header.extras.items()}
+        return kind(
+            read(ply.AXES, means_dtype), read(_numbered("rot", 4)), log_scales, read(["opacity"])[:, 0], sh,
+            extras=extras, raster=header.raster, background=header.background,
+        )  # fmt: skip
 
     def normals(self) -> Tensor:
         """(N, 3), of either sign."""
@@ -115,6 +150,10 @@ class Gaussians(Surfels):
         """The shortest axis; of equal ones, the last."""
         shortest = 2 - self.log_scales.flip(1).argmin(1)
         return rotation_matrices(self.quats)[torch.arange(len(self)), :, shortest]
+
+
+def logit(opacity: float) -> float:
+    return math.log(opacity / (1 - opacity))
 
 
 def rotation_matrices(quats: Tensor) -> Tensor:

@@ -3,7 +3,8 @@
 defaults:
   - override /schedule: quick
 data:
-  max_pixels: 150_000
+  downscale: null
+  max_pixels: ${unless:${data.downscale},150_000}
 train:
   densify:
     max_surfels: 150_000

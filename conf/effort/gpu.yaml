@@ -3,7 +3,8 @@
 defaults:
   - override /schedule: 15k
 data:
-  max_pixels: 1_600_000
+  downscale: null
+  max_pixels: ${unless:${data.downscale},1_600_000}
 train:
   densify:
     max_surfels: 3_000_000

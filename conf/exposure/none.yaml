@@ -1,3 +1,2 @@
-# @package train
 # The photos are taken as they are, as in the paper and the release.
-exposure: none
+{}

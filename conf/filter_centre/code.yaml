@@ -1,3 +1,2 @@
-# @package raster
-# The low-pass filter sits on the centre of the 3-sigma box, as released.
-filter_centre: box
+# The low-pass filter sits on the centre of the 3σ box, as released.
+{}

@@ -1,3 +1,2 @@
-# @package raster
-# Where the filter wins, the depth is the ray's hit, with (u, v) frozen in its gradient, as released.
-filter_depth: hit
+# Where the filter is denser than the disk, the depth is the ray's hit, as released.
+{}

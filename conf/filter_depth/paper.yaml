@@ -1,3 +1,3 @@
 # @package raster
-# Where the filter wins, the depth is the centre's, as in the first release.
+# Where the filter is denser than the disk, the depth is the centre's, as in the first release.
 filter_depth: centre

@@ -1,3 +1,2 @@
-# @package raster
 # Of the hits that more than half the light reaches, the last in blend order, as released.
-median: last
+{}

@@ -1,2 +1,2 @@
 # The release's far plane.
-far: 100
+{}

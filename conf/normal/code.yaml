@@ -1,3 +1,2 @@
-# As released: 1 - detached alpha x agreement, which also rewards opacity.
-form: code
-weight: ${preset.normal_weight}
+# As released: 1 − detached alpha × agreement, which also rewards opacity.
+{}

@@ -1,3 +1,2 @@
-# The paper's eq. 14: alpha - agreement.
+# The paper's eq. 14: alpha − agreement.
 form: paper
-weight: ${preset.normal_weight}

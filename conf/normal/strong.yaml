@@ -1,3 +1,2 @@
 # The release's form, at four times its weight.
-form: code
 weight: 0.2

@@ -1,3 +1,2 @@
-# @package normal
 # Normals from depth use rays half a pixel off the renderer's, as released.
-rays: shifted
+{}

@@ -1,7 +1,3 @@
-# @package _global_
+# @package train.densify
 # Also removes half-faint surfels, which blur the depth.
-schedule:
-  prune_interval: ${schedule.densify_interval}
-train:
-  densify:
-    prune_opacity: 0.15
+prune_opacity: 0.15

@@ -7,4 +7,3 @@ defaults:
   - override /prune: 3dgs
   - override /depth: expected
   - override /exposure: none
-recipe: 3dgs

@@ -1,20 +1,29 @@
 # @package _global_
-# Our least surface error. docs/best.md explains each choice, and sweep=best_ablation takes each one out.
+# Our least surface error.
+# docs/best.md explains each choice, and sweep=best_ablation takes each one out.
 defaults:
   - override /dist: none
   - override /depth: median
   - override /warmup: early
   - override /normal: strong
   - override /normal_rays: paper
-  - override /filter: narrow
   - override /filter_depth: paper
   - override /signal: absolute
-  - override /split: fine
   - override /prune: strict
-  - override /reset: none
-  - override /start: fitted
-  - override /rates: fast
-  - override /ending: settled
-  - override /ssim: faint
-recipe: best
-loss: [multiview]
+recipe_losses: [multiview]
+raster:
+  filter_variance: 0.03  # the release's filter widens every outline by about a pixel
+schedule:
+  reset_interval: null
+  position_decay: ${schedule.steps}  # so that the surfels settle before the last step of 15k
+  densify_before: ${schedule.settle}
+train:
+  ssim_contrast: 0.01  # counts texture down to about 2.5 grey levels
+  rates:
+    final_position: 1.6e-5
+    rotation: 4e-3
+  densify:
+    split_size: 0.003  # a clone only stacks another layer on the surface
+  start:
+    size: 0.4  # so that no surfel bridges a hollow
+    normals: fitted

@@ -1,8 +1,6 @@
 # @package _global_
 # What the paper states and, where it is silent, what the first release did.
 defaults:
-  - override /primitive: surfel
-  - override /dist: ndc_sq
   - override /ndc: far1000
   - override /warmup: none
   - override /depth: median
@@ -17,4 +15,3 @@ defaults:
   - override /truncation: paper
   - override /fusion_centre: paper
   - override /exposure: none
-recipe: paper

@@ -1,8 +1,3 @@
-# @package _global_
 # 30k, stopped half way.
-defaults:
-  - 30k
-  - _self_
-preset:
-  last_step: 15000
-  settling_step: 7500
+steps: 15_000
+settle: 7500

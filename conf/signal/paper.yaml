@@ -1,7 +1,3 @@
-# @package _global_
+# @package raster
 # The densification signal counts the gradient through the filter, as in the first release.
-raster:
-  signal: surface_and_filter
-train:
-  densify:
-    threshold: 2e-4
+signal: surface_and_filter

@@ -1,2 +1,2 @@
 # Nothing leaves the machine.
-kind: none
+{}

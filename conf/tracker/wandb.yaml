@@ -1,4 +1,2 @@
 # Mirrors the local files to Weights & Biases. WANDB_MODE=offline keeps the mirror on disk.
 kind: wandb
-project: surfel
-entity: null

@@ -1,3 +1,2 @@
-# @package preset
-# The release truncates at 0.016 with a voxel of 0.004.
-truncation_voxels: 4
+# The release truncates at four voxels: 0.016 on DTU.
+{}

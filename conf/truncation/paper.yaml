@@ -1,3 +1,3 @@
-# @package preset
-# The paper truncates at 0.02 with a voxel of 0.004.
-truncation_voxels: 5
+# @package mesh
+# The paper truncates at five voxels: 0.02 on DTU.
+truncation: ${times:${mesh.voxel},5}

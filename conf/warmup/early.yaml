@@ -1,3 +1,3 @@
-# The regularisers start as soon as there is a rough surface. The schedule says when.
-dist: ${preset.early_warmup}
-normal: ${preset.early_warmup}
+# The regularisers start as soon as there is a rough surface.
+dist: ${schedule.early_warmup}
+normal: ${schedule.early_warmup}

@@ -27,7 +27,7 @@ def save_splats(source: Path, path: Path, box: Box | None = None) -> int:
     rotation_names = [f"rot_{index}" for index in range(4)]
     quats = ply.read_columns(source, vertices, rotation_names)
 
-    names = list(vertices.dtype.names or ())
+    names = [name for name in vertices.dtype.names or () if not name.startswith("extra_")]
     columns = {name: vertices[name] for name in names}
     if "scale_2" not in names:
         names.insert(names.index("scale_1") + 1, "scale_2")

@@ -15,7 +15,11 @@ GREY = 128
 class Mesh:
     vertices: np.ndarray  # (V, 3) float64, so that a scene far from the origin keeps its detail
     faces: np.ndarray  # (F, 3) integer, anticlockwise from outside
-    colors: np.ndarray  # (V, 3) uint8
+    colors: np.ndarray = None  # type: ignore[assignment]  # (V, 3) uint8; grey if they are not given
+
+    def __post_init__(self) -> None:
+        if self.colors is None:
+            object.__setattr__(self, "colors", np.full(np.shape(self.vertices), GREY, np.uint8))
 
     def save(self, path: Path) -> None:
         write_colored(path, self.vertices, self.colors, self.faces)
@@ -30,8 +34,7 @@ class Mesh:
         if faces.min() < 0 or faces.max() >= len(vertices):
             raise SurfelError(f"{path} has faces that point outside its {len(vertices)} vertices.")
         colored = all((name, "|u1") in table.dtype.descr for name in CHANNELS)
-        colors = read_columns(path, table, CHANNELS) if colored else np.full(vertices.shape, GREY, np.uint8)
-        return cls(vertices, faces.astype(np.int32), colors)
+        return cls(vertices, faces.astype(np.int32), *([read_columns(path, table, CHANNELS)] if colored else []))
 
     def with_faces(self, keep: np.ndarray) -> "Mesh":
         """The faces where `keep`, (F,) bool, is true, and the vertices that they use, both in their present order."""

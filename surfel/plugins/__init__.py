@@ -1,1 +1,1 @@
-"""Our own extra losses, in a folder like the one that `plugins` names."""
+"""Our own parts, in a folder like the one that `plugins` names."""

@@ -1,11 +1,27 @@
 """The training photos, on the device if they fit there."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
+from surfel.scene import Scene
+from surfel.train.neighbours import find_neighbours
+
 MAX_SHARE = 0.25  # of a GPU's memory; the rest is for the surfels
+
+
+class TrainingPhotos:
+    def __init__(self, scene: Scene, device: torch.device) -> None:
+        self.scene = scene
+        self.images = DeviceImages([view.image for view in scene.views], device)
+        masks = [view.mask for view in scene.views if view.mask is not None]
+        self.silhouettes = DeviceImages(masks, device) if scene.is_object else None
+
+    @cached_property
+    def neighbours(self) -> list[list[int]]:
+        return find_neighbours(self.scene)
 
 
 class DeviceImages:

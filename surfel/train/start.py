@@ -1,4 +1,4 @@
-"""The first surfels: one for each point of the scene."""
+"""The first surfels: one for each point of the scene, or a given model."""
 
 import math
 
@@ -7,15 +7,29 @@ import torch
 from scipy.spatial import KDTree
 
 from surfel.errors import SurfelError
+from surfel.model import Model
 from surfel.scene import Scene
-from surfel.settings import Start
-from surfel.surfels import SH_COEFFICIENTS, SH_CONSTANT, Gaussians, Surfels
+from surfel.settings import Settings, Start
+from surfel.surfels import SH_COEFFICIENTS, SH_CONSTANT, Gaussians, Surfels, logit
 from surfel.train.randomness import Purpose, generator
 
 NEIGHBOURS = 3
 PLANE_POINTS = 10
 OPACITY = 0.1
 RELEASE_START = Start()
+
+
+def first_surfels(scene: Scene, settings: Settings) -> Surfels:
+    if not settings.init:
+        return initial_surfels(scene, settings.seed, settings.train.primitive, settings.train.start)
+    surfels = Model.load(settings.init, scene, settings).surfels
+    if isinstance(surfels, Gaussians) != (settings.train.primitive == "gaussian") or not len(surfels):
+        raise SurfelError(
+            f"init={settings.init} holds {len(surfels)} splats of {surfels.SCALES} scales, which does not suit "
+            f"train.primitive={settings.train.primitive}."
+        )
+    surfels.sh[:, (settings.train.sh_degree + 1) ** 2 :] = 0  # they would not be trained, but the file would keep them
+    return surfels
 
 
 def initial_surfels(scene: Scene, seed: int, primitive: str = "surfel", start: Start = RELEASE_START) -> Surfels:
@@ -50,7 +64,3 @@ def _in_planes_of(groups: np.ndarray) -> np.ndarray:
     normals = np.linalg.eigh(np.einsum("nki,nkj->nij", offsets, offsets)).eigenvectors[:, :, 0]
     x, y, z = np.where(normals[:, 2:] < 0, -normals, normals).T
     return (np.stack([1 + z, -y, x, np.zeros_like(z)], axis=1) / np.sqrt(2 + 2 * z)[:, None]).astype(np.float32)
-
-
-def logit(opacity: float) -> float:
-    return math.log(opacity / (1 - opacity))

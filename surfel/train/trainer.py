@@ -1,86 +1,105 @@
 """The training loop."""
 
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from functools import cached_property, partial
-from types import MappingProxyType
-from typing import Self
+from collections.abc import Callable, Iterator
+from copy import copy
+from dataclasses import fields, replace
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from surfel.backend import naming_the_load
+from surfel.backend import choose_device, naming_the_load
 from surfel.budget import Budget
 from surfel.errors import SurfelError
-from surfel.losses.extra import ExtraLoss, Shot, Step
 from surfel.losses.normal import normal_loss
 from surfel.losses.photometric import photometric_loss
+from surfel.model import Model
+from surfel.parts import is_ours, load_part, use_plugins
 from surfel.raster.maps import Maps
 from surfel.raster.native import render
 from surfel.scene import Scene
-from surfel.settings import TrainingSettings
+from surfel.settings import Settings, TrainingSettings
 from surfel.surfels import Surfels
 from surfel.train.adam import Adam
-from surfel.train.densify import Densifier
 from surfel.train.exposure import exposed
-from surfel.train.neighbours import find_neighbours
-from surfel.train.photos import DeviceImages
-from surfel.train.randomness import Purpose, generator, view_order
-from surfel.train.start import initial_surfels
+from surfel.train.photos import TrainingPhotos
+from surfel.train.randomness import seed_libraries, view_order
+from surfel.train.start import first_surfels
+from surfel.train.state import PartState
+from surfel.train.step import Step, TrainingView
+from surfel.train.terms import ExtraLoss, with_extras
 from surfel.train.watch import LossWatch, check_finite
 
 CHECK_INTERVAL = 50
 SILHOUETTE_WEIGHT = 0.1
-NO_EXTRA: Mapping[str, ExtraLoss] = MappingProxyType({})
+
+State = tuple[dict[str, Any], dict[str, Tensor]]  # what JSON can hold, and the rest
 
 
-def train(
-    scene: Scene, settings: TrainingSettings, device: torch.device, extra: Mapping[str, ExtraLoss] = NO_EXTRA
-) -> Surfels:
-    trainer = Trainer.at_start(scene, settings, device, extra)
+def train_model(scene: Scene, settings: Settings) -> Model:
+    """Trains the settings' recipe on the scene, from the first step to the last."""
+    trainer = Trainer(scene, settings)
     for _ in trainer.run():
         pass
-    return trainer.surfels.map(torch.Tensor.detach)
+    return trainer.model()
 
 
-def _never() -> bool:
-    return False
+class _Overflow(BaseException):
+    """A render needed larger buffers than the GPU had been given. No part's `except` should catch it."""
 
 
 class Trainer:
-    def __init__(
-        self, scene: Scene, settings: TrainingSettings, surfels: Surfels, extra: Mapping[str, ExtraLoss] = NO_EXTRA
-    ) -> None:
-        self.extra = extra
-        self.scene, self.views = scene, scene.views
-        self.settings = settings
-        self.extent = scene.extent
+    def __init__(self, scene: Scene, settings: Settings, surfels: Surfels | None = None) -> None:
+        """It starts from `surfels`, on their device, if they are given."""
+        self.scene, self.settings, self.extent = scene.decode(), settings, scene.extent
         if self.extent < 1e-6 * float(scene.views[0].camera.centre.norm()) or self.extent == 0:
             raise SurfelError("All the photos were taken from one point, so they give no depth.")
-        device = surfels.means.device
-        self.photos = DeviceImages([view.image for view in scene.views], device)
-        masks = [view.mask for view in scene.views if view.mask is not None]
-        self.silhouettes = DeviceImages(masks, device) if scene.is_object else None
+        device = choose_device(settings.device) if surfels is None else surfels.means.device
+        self.photos = TrainingPhotos(scene, device)
         self.background = torch.tensor(settings.train.background_color, device=device)
-        self.budget = Budget(device)
-        self.optimizer = Adam(surfels, self.budget)
-        self.densifier = Densifier(settings, self.extent, self.optimizer)
-        self.watch = LossWatch()
-        self.next_step = 1
 
-    @classmethod
-    def at_start(
-        cls, scene: Scene, settings: TrainingSettings, device: torch.device, extra: Mapping[str, ExtraLoss] = NO_EXTRA
-    ) -> Self:
-        surfels = initial_surfels(scene, settings.seed, settings.train.primitive, settings.train.start)
-        return cls(scene, settings, surfels.to(device), extra)
+        names = [("strategy", settings.strategy.name), *(("loss", name) for name in settings.active_losses)]
+        self._has_own_parts = not all(is_ours(*name) for name in names)
+        if self._has_own_parts and settings.plugins:
+            use_plugins(settings.plugins, afresh=True)
+        self._seed_libraries(0)
+        shown = TrainingSettings(**{each.name: getattr(settings, each.name) for each in fields(TrainingSettings)})
+        self.strategy = load_part(*names[0], settings)(scene, shown)
+        self.extra = [ExtraLoss(name, scene, settings, device) for name in settings.active_losses]
+
+        if surfels is None:
+            surfels = first_surfels(scene, settings).to(device)
+            if hasattr(self.strategy, "start") and not settings.init:
+                surfels = self.strategy.start(surfels).to(device)
+        surfels, _ = with_extras(surfels, self.strategy)
+        self._part_rates: dict[str, float] = {}
+        for loss in self.extra:
+            surfels, added = with_extras(surfels, loss.part)
+            self._part_rates |= dict.fromkeys([*added, *loss.parameters], loss.settings.lr or 0)
+
+        self.budget = Budget(device)
+        learned = {name: values for loss in self.extra for name, values in loss.parameters.items()}
+        self.optimizer = Adam(surfels, learned, self.budget, self._before_edit)
+        parts = {f"loss.{loss.name}": getattr(loss.part, "func", loss.part) for loss in self.extra}
+        options = {f"loss.{loss.name}.options": loss.settings.options for loss in self.extra}
+        self.part_state = PartState({"strategy": self.strategy, **parts, **options})
+        self.watch = LossWatch()
+        self.next_step, self._edited = 1, False
 
     @property
     def surfels(self) -> Surfels:
         return self.optimizer.surfels
 
-    def run(self, hurry: Callable[[], bool] = _never) -> Iterator[int]:
+    def model(self) -> Model:
+        """The model as it stands."""
+        modules = {f"loss.{loss.name}.": loss.part for loss in self.extra if isinstance(loss.part, torch.nn.Module)}
+        learned = {key: each for name, part in modules.items() for key, each in part.state_dict(prefix=name).items()}
+        return Model.of(self.surfels.map(Tensor.detach), self.scene, self.settings, learned)
+
+    def run(self, hurry: Callable[[], bool] = lambda: False) -> Iterator[int]:
         """Trains to the end. Yields the next step whenever the state is whole, and within a step once `hurry()`."""
         # As in the release, the model "at step k" is the one that step k would render: k − 1 steps have changed it.
         total = self.settings.train.iterations
@@ -88,6 +107,10 @@ class Trainer:
         with tqdm(total=total, initial=self.next_step, desc="Training", unit="step", mininterval=refresh) as progress:
             while (first := self.next_step) < total:
                 self.advance(total, hurry)
+                # State that cannot be saved shows soon after its part starts, and long before a checkpoint needs it.
+                starts = [0, self.settings.schedule.densify_after, *(loss.settings.after for loss in self.extra)]
+                if self._has_own_parts and any(-CHECK_INTERVAL < first - each <= 3 * CHECK_INTERVAL for each in starts):
+                    self.part_state.check()
                 if self.watch.curves:
                     loss = self.watch.curves[-1]["loss"]
                     progress.set_postfix_str(f"loss {loss:.4f}, {len(self.surfels)} surfels", refresh=False)
@@ -95,124 +118,157 @@ class Trainer:
                 yield self.next_step
         check_finite(self.surfels, f"At step {total - 1}")
 
-    def advance(self, stop: int, hurry: Callable[[], bool] = _never) -> None:
+    def advance(self, stop: int, hurry: Callable[[], bool] = lambda: False) -> None:
         """Takes the steps up to the next check, and none from `stop` on. Where it checks changes no result.
 
-        The host waits for the device only at that check. If a step before it overflowed the budget, nothing has
-        changed since, and the steps from there are taken again with larger buffers.
+        The host waits for a GPU only at that check. If a step before it overflowed the budget, all of them are taken
+        again from a copy of the state, with larger buffers.
         """
-        with naming_the_load(len(self.surfels), self.views[0].camera):
-            step = self.next_step
+        with naming_the_load(len(self.surfels), self.scene.views[0].camera):
+            start = self.state() if self.budget.can_overflow else None
             while True:
-                self.find_gradients(step)
-                if not (self._checks_at(step) or step + 1 >= stop or hurry()):
-                    self.update(step)
-                    step += 1
-                elif (overflowed := self.budget.settle()) is not None:
-                    self.optimizer.rewind(step - overflowed)
-                    self.watch.rewind(overflowed)
-                    step = overflowed
-                else:
-                    break
-            self.watch.check(self.surfels)
-            if step % CHECK_INTERVAL == 0 or step + 1 == self.settings.train.iterations:
-                self.watch.end_row(step, len(self.surfels))
+                try:
+                    return self._take_steps(stop, hurry)
+                except (_Overflow, Exception) as fault:
+                    # After an overflow the maps are rubbish, which may make a part raise.
+                    if not (start and (isinstance(fault, _Overflow) or self.budget.settle())):
+                        raise
+                self.load_state(start)
 
-            # Both drop the gradients of what they change, which so misses this step's update, as in the release.
-            if self.densifier.densifies_at(step):
-                before = len(self.surfels)
-                self.densifier.densify(step)
-                self.budget.expect_growth(len(self.surfels) / before)
-            if self.densifier.resets_at(step):
-                self.densifier.reset_opacities()
-            self.update(step)
-        self.next_step = step + 1
+    def _take_steps(self, stop: int, hurry: Callable[[], bool]) -> None:
+        self._edited = False
+        while True:
+            step, count = self.next_step, len(self.surfels)
+            self.take_step(step)
+            self.next_step += 1
+            if self._edited or step % CHECK_INTERVAL == 0 or self.next_step >= stop or hurry():
+                break
+        self._wait_and_check()
+        self.budget.refit(growth=len(self.surfels) / count)
+        if step % CHECK_INTERVAL == 0 or self.next_step == self.settings.train.iterations:
+            self.watch.end_row(step, count)
 
-    def _checks_at(self, step: int) -> bool:
-        return step % CHECK_INTERVAL == 0 or self.densifier.densifies_at(step) or self.densifier.resets_at(step)
+    def _wait_and_check(self) -> None:
+        if self.budget.settle():
+            raise _Overflow
+        self.watch.check(self.surfels)
 
-    def find_gradients(self, step: int) -> None:
-        index = self.view_index(step)
-        screen = self.surfels.means.new_empty(len(self.surfels), 2).requires_grad_()
-        self.budget.step = step
-        maps, terms = self.losses(step, index, screen)
+    def _before_edit(self) -> None:
+        self._wait_and_check()
+        self._edited = True
+
+    def take_step(self, number: int) -> None:
+        self._seed_libraries(number)
+        self.budget.step = number
+        step = self.step(number, self.view_index(number))
+        self._call_strategy("before", step)
+        terms = self.losses(step)
         torch.autograd.backward([term for term in terms.values() if term.requires_grad])
-        self.watch.record(step, self.views[index].name, terms)
-        if self.densifier.is_active(step):
-            assert screen.grad is not None
-            self.densifier.record(screen.grad, maps.radii)
-
-    def update(self, step: int) -> None:
+        self.watch.record(number, step.view.name, terms)
+        self._call_strategy("after", step)
         # An extra loss may reach coefficients that are not yet rendered.
-        degree = self.settings.train.sh_degree if self.extra else self.sh_degree(step)
-        self.optimizer.step(self.rates(step), self.settings.train.rates.higher_sh, degree)
+        degree = self.settings.train.sh_degree if self.extra else self.sh_degree(number)
+        self.optimizer.step(self.rates(number), self.settings.train.rates.higher_sh, degree)
 
-    def losses(self, step: int, view_index: int, screen: Tensor) -> tuple[Maps, dict[str, Tensor]]:
-        """Renders the channels that this step's loss needs, and returns its weighted terms."""
-        settings, camera = self.settings, self.views[view_index].camera
-        dist_form = settings.dist.form if settings.dist.weight and step > settings.warmup.dist else "none"
-        normal_form = settings.normal.form if settings.normal.weight and step > settings.warmup.normal else "none"
-        extra = {name: loss for name, loss in self.extra.items() if step > loss.after}
+    def _call_strategy(self, hook: str, step: Step) -> None:
+        if hasattr(self.strategy, hook):
+            with torch.no_grad():
+                getattr(self.strategy, hook)(step)
+            if not len(self.surfels):
+                raise SurfelError(f"The strategy removed every surfel at step {step.number}.")
+
+    def step(self, number: int, view_index: int) -> Step:
+        """The step before anything is rendered."""
+        settings = self.settings
         draw = partial(
-            render,
-            self.surfels,
-            sh_degree=self.sh_degree(step),
-            background=self.background,
-            raster=settings.raster,
-            ndc_far=settings.ndc.far,
-            budget=self.budget,
-        )
-        geometry = dist_form != "none" or normal_form != "none" or bool(extra)
-        maps = draw(camera, geometry=geometry, distortion=dist_form, screen=screen)
-        terms = {"photometric": self._photometric(maps, self.photos[view_index])}
-        if self.silhouettes is not None:  # or surfels of the background's colour could fill the background
-            terms["silhouette"] = SILHOUETTE_WEIGHT * (maps.alpha - self.silhouettes[view_index].float()).abs().mean()
+            render, sh_degree=self.sh_degree(number), background=self.background, raster=settings.raster,
+            ndc_far=settings.ndc.far, budget=self.budget,
+        )  # fmt: skip
+        view = TrainingView(view_index, self.photos, {})
+        return Step(number, view, Maps(), self.optimizer, self.background, draw, settings.seed)
+
+    def losses(self, step: Step) -> dict[str, Tensor]:
+        """Renders the maps that this step's losses need into `step`, and returns their weighted terms."""
+        settings, train, camera = self.settings, self.settings.train, step.view.camera
+        dist_form = settings.dist.form if settings.dist.weight and step.number > settings.warmup.dist else "none"
+        normal_form = settings.normal.form if settings.normal.weight and step.number > settings.warmup.normal else "none"
+        extra = [loss for loss in self.extra if step.number > loss.settings.after]
+        features = {loss: values for loss in extra if (values := loss.features(self.surfels)) is not None}
+        step.screen = self.surfels.means.new_empty(len(self.surfels), 2).requires_grad_()
+        maps = step.maps = step._draw(
+            self.surfels, camera, geometry=dist_form != "none" or normal_form != "none" or bool(extra),
+            distortion=dist_form, screen=step.screen, features=_joined([*features.values()]),
+        )  # fmt: skip
+
+        shown = {loss: replace(step, view=replace(step.view, _priors=loss.priors)) for loss in extra}
+        if len(features) > 1:  # each loss sees only its own channels
+            for loss, own in zip(features, maps.features.split([f.shape[1] for f in features.values()], 2), strict=True):
+                shown[loss].maps = copy(maps)
+                shown[loss].maps.features = own
+
+        color, photo = maps.color, step.view.pixels
+        if train.exposure == "gains":
+            color = exposed(maps, photo, None if train.background == "black" else self.background)
+        for loss in extra:
+            color = loss.color(shown[loss], color)
+        terms = {"photometric": photometric_loss(color, photo, train.dssim_weight, train.ssim_contrast)}
+        if self.photos.silhouettes is not None:  # or surfels of the background's colour could fill the background
+            silhouette = self.photos.silhouettes[step.view.index].float()
+            terms["silhouette"] = SILHOUETTE_WEIGHT * (maps.alpha - silhouette).abs().mean()
         if dist_form != "none":
             terms["distortion"] = settings.dist.weight * maps.distortion.mean()
         if normal_form != "none":
-            terms["normal"] = settings.normal.weight * normal_loss(
-                maps, camera, settings.depth.kind, normal_form, settings.normal.rays
-            )
-        for name, loss in extra.items():
-            view, *neighbours = (self._shot(index, loss) for index in [view_index, *self._neighbours[view_index]])
-            seed = int(generator(settings.seed, Purpose.EXTRA_LOSSES, step).integers(2**63))
-            shown = Step(
-                step, self.surfels, view, maps, neighbours, lambda shot: draw(shot.camera, distortion="none"), seed
-            )
-            value = loss.function(shown)
-            if not isinstance(value, Tensor) or value.shape != ():
-                raise SurfelError(f"The {name} loss must return a tensor with no dimensions, as `.mean()` gives.")
-            terms[name] = loss.weight * value.float()
-        return maps, terms
+            agreement = normal_loss(maps, camera, settings.depth.kind, normal_form, settings.normal.rays)
+            terms["normal"] = settings.normal.weight * agreement
+        return terms | {loss.name: loss(shown[loss]) for loss in extra}
 
-    def _photometric(self, maps: Maps, photo: Tensor) -> Tensor:
-        train, color = self.settings.train, maps.color
-        if train.exposure == "gains":
-            color = exposed(maps, photo, None if train.background == "black" else self.background)
-        return photometric_loss(color, photo, train.dssim_weight, train.ssim_contrast)
-
-    @cached_property
-    def _neighbours(self) -> list[list[int]]:
-        return find_neighbours(self.scene)
-
-    def _shot(self, index: int, loss: ExtraLoss) -> Shot:
-        view, priors = self.views[index], {name: maps[index] for name, maps in loss.priors.items()}
-        return Shot(view.name, view.camera, partial(self.photos.__getitem__, index), priors)
+    def _seed_libraries(self, step: int) -> None:
+        if self._has_own_parts:
+            seed_libraries(self.settings.seed, step, self.background.device)
 
     def view_index(self, step: int) -> int:
-        epoch, position = divmod(step - 1, len(self.views))
-        return view_order(self.settings.seed, epoch, len(self.views))[position]
+        epoch, position = divmod(step - 1, len(self.scene.views))
+        return view_order(self.settings.seed, epoch, len(self.scene.views))[position]
 
     def sh_degree(self, step: int) -> int:
-        return min(step // self.settings.schedule.sh_interval, self.settings.train.sh_degree)
+        """A model that training starts from already uses all its degrees."""
+        most = self.settings.train.sh_degree
+        return most if self.settings.init else min(step // self.settings.schedule.sh_interval, most)
 
     def rates(self, step: int) -> dict[str, float]:
         rates = self.settings.train.rates
         decay = (rates.final_position / rates.position) ** min(step / self.settings.schedule.position_decay, 1)
-        return {
+        return self._part_rates | {
             "means": rates.position * decay * self.extent,
             "quats": rates.rotation,
             "log_scales": rates.scale,
             "opacity_logits": rates.opacity,
             "sh": rates.color,
         }
+
+    def state(self) -> State:
+        """A copy of all that the next step depends on. Random numbers follow from the seed and the step."""
+        adam, own = self.optimizer, self.surfels.parameters()
+        groups = {"surfels": own, "first_moments": adam.first_moments, "second_moments": adam.second_moments}
+        tensors = {f"{group}.{name}": each.detach().clone() for group in groups for name, each in groups[group].items()}
+        tensors |= {f"parts.{name}": each for name, each in self.part_state.save(own.values()).items()}
+        curves, sums = list(self.watch.curves), dict(self.watch.sums)
+        return {"next_step": self.next_step, "adam_steps": dict(adam.steps), "curves": curves, "sums": sums}, tensors
+
+    def load_state(self, state: State) -> None:
+        (values, tensors), adam, device = state, self.optimizer, self.background.device
+
+        def group(prefix: str, names: Any) -> dict[str, Tensor]:
+            return {name: tensors[f"{prefix}.{name}"].to(device, copy=True) for name in names}
+
+        surfels = self.surfels.with_parameters(group("surfels", self.surfels.parameters()))
+        moments = group("first_moments", adam.steps), group("second_moments", adam.steps)
+        if parts := {name.removeprefix("parts."): each for name, each in tensors.items() if name.startswith("parts.")}:
+            self.part_state.load(parts, device)
+        adam.surfels, (adam.first_moments, adam.second_moments) = surfels.map(Tensor.requires_grad_), moments
+        adam.steps, self.next_step = dict(values["adam_steps"]), values["next_step"]
+        self.watch = LossWatch(list(values["curves"]), dict(values["sums"]))
+
+
+def _joined(features: list[Tensor]) -> Tensor | None:
+    return torch.cat(features, 1) if len(features) > 1 else next(iter(features), None)

@@ -12,22 +12,19 @@ from surfel.surfels import Surfels
 class LossWatch:
     """Holds each step's loss terms where they were computed, so that a step never waits to read them."""
 
-    def __init__(self) -> None:
+    def __init__(self, curves: list[dict[str, float]] | None = None, sums: dict[str, float] | None = None) -> None:
         self.labels: list[tuple[int, str, str]] = []
         self.values: list[Tensor] = []
-        self.curves: list[dict[str, float]] = []  # the step, the count of surfels, and means since the row before
-        self.sums: dict[str, float] = {}  # since the last row
+        self.curves = curves or []  # the step, the count of surfels, and means since the row before
+        self.sums = sums or {}  # since the last row
 
     def record(self, step: int, view_name: str, terms: dict[str, Tensor]) -> None:
         self.labels += [(step, view_name, term) for term in terms]
         self.values += [value.detach() for value in terms.values()]
 
-    def rewind(self, step: int) -> None:
-        """Forgets `step` and those after it."""
-        kept = sum(label[0] < step for label in self.labels)
-        del self.labels[kept:], self.values[kept:]
-
     def check(self, surfels: Surfels) -> None:
+        if not self.values:
+            return
         values = torch.stack(self.values).tolist()
         for (step, view_name, term), value in zip(self.labels, values, strict=True):
             if not math.isfinite(value):
@@ -46,6 +43,6 @@ class LossWatch:
 
 def check_finite(surfels: Surfels, when: str) -> None:
     """The renderer leaves out a surfel whose position is NaN, so the loss alone would not show it."""
-    for name, tensor in surfels.tensors().items():
+    for name, tensor in surfels.parameters().items():
         if not tensor.detach().sum().isfinite():
             raise SurfelError(f"{when}, some {name} stopped being finite.")

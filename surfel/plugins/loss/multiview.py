@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from surfel.losses.extra import Step
 from surfel.losses.multiview import warped_ncc_loss
+from surfel.train.step import Step
 
 
 def loss(step: Step, neighbours: int, noise: float, tolerance: float, cutoff: float) -> Tensor:

@@ -1,0 +1,2 @@
+# Stands for cluster=local.
+{}

@@ -1,0 +1,13 @@
+"""TSDF fusion of the training views' depths, in a bounded region."""
+
+from collections.abc import Sequence
+
+from surfel import Mesh, Surfels
+from surfel.mesh.extract import Renderer, depth_and_color
+from surfel.mesh.tsdf import fuse
+from surfel.scene import View
+from surfel.settings import MeshSettings
+
+
+def mesh(surfels: Surfels, views: Sequence[View], render: Renderer, settings: MeshSettings) -> Mesh:
+    return fuse(views, depth_and_color(render, settings.depth), settings)

@@ -1,0 +1,2 @@
+# TSDF fusion of the training views' depths.
+method: tsdf
