@@ -3,11 +3,13 @@
 A run's defaults live in `conf/`. The bounds are enforced when the harness builds these classes.
 """
 
-from dataclasses import dataclass, fields
-from typing import Annotated, Literal, get_args
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
 
 from annotated_types import Ge, Gt, Le, Lt
 
+from surfel.data.paths import locate
 from surfel.errors import SurfelError
 
 Positive = Annotated[float, Gt(0)]
@@ -36,14 +38,37 @@ class Raster:
     filter_variance: float = 0.5  # of the low-pass filter, in square pixels
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            if (options := get_args(field.type)) and (value := getattr(self, field.name)) not in options:
-                raise SurfelError(f"raster.{field.name} must be {' or '.join(options)}, not {value!r}.")
+        for each in fields(self):
+            if (options := get_args(each.type)) and (value := getattr(self, each.name)) not in options:
+                raise SurfelError(f"raster.{each.name} must be {' or '.join(options)}, not {value!r}.")
         if not 1e-4 <= self.filter_variance <= 0.5:  # a splat's tiles are those of the release's filter
             raise SurfelError(f"raster.filter_variance must be from 0.0001 to 0.5, not {self.filter_variance}.")
 
 
 RELEASE = Raster()
+
+
+@dataclass(frozen=True)
+class Data:
+    kind: str
+    root: Path
+    scene: str | None
+    truth: Path | None
+    downscale: Positive | None
+    photos: str | None
+    holdout: Annotated[int, Ge(2)] | None
+    lpips: bool
+    f1_distance: Annotated[float, Gt(0), Le(20)] | None
+    tau: Positive | None
+    sampling: Literal["release", "benchmark"] | None
+    max_pixels: Count | None = None
+    object: bool | None = None
+    scenes: tuple[str, ...] = ()  # what data.scene=all stands for
+    options: dict[str, Any] = field(default_factory=dict)  # a part's own keys
+
+    @property
+    def folder(self) -> Path:
+        return locate(self.root, self.scene) if self.scene else self.root
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,10 @@ Pinhole = tuple[float, float, float, float]  # fx, fy, cx, cy
 Size = tuple[int, int]  # width, height
 
 
+def intrinsics_of(fx: float, fy: float, cx: float, cy: float) -> np.ndarray:
+    return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], np.float64)
+
+
 @dataclass(frozen=True)
 class Lens:
     model: str  # one of COLMAP's, or NERFSTUDIO for k1 to k4, p1 and p2

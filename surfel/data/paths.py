@@ -1,8 +1,12 @@
 """Finding files under names that another system wrote."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+
+from surfel.errors import SurfelError
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
 MAX_NAMED = 3
@@ -63,6 +67,25 @@ def mask_for(root: Path, name: str) -> Path | None:
     names = [name, name.partition("/")[2]] if locate_image(root, name).exists() else [name]
     found = (path for own in filter(None, names) for path in (locate(folder, f"{own}.png"), locate_image(folder, own)))
     return next((path for path in found if path.exists()), None)
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SurfelError(f"Cannot read {error.filename}: {error.strerror}.") from error
+
+
+def require(files: Iterable[Path], owner: str) -> None:
+    """Raises one error for all the files that are missing, with one line a folder."""
+    missing = defaultdict(list)
+    for path in files:
+        if not path.exists():
+            missing[path.parent].append(path.name)
+    if missing:
+        lines = [f"  in {parent}: {', '.join(names)}" for parent, names in missing.items()]
+        raise SurfelError("\n".join([f"{owner} lacks:", *lines]))
 
 
 def some_names(paths: Sequence[Path]) -> str:

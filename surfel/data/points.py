@@ -10,6 +10,7 @@ from surfel import ply
 from surfel.data import colmap
 from surfel.errors import SurfelError
 
+LEAST_POINTS = 50  # fewer tell neither where to start nor the scene's scale
 RANDOM_COUNT = 100_000
 RANDOM_GREY = 127
 RANDOM_SEED = 0  # the same for every run, like a file of points

@@ -7,7 +7,7 @@ import numpy as np
 from tqdm import tqdm
 
 from surfel.camera import Camera
-from surfel.data.layouts.base import intrinsics_of
+from surfel.data.lens import intrinsics_of
 from surfel.export.video import save_video
 from surfel.view.poses import turntable
 from surfel.view.subject import Mode, Subject

@@ -7,47 +7,14 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from annotated_types import Ge, Gt, Le
+from annotated_types import Ge
 from pydantic import ConfigDict, Discriminator, StringConstraints, TypeAdapter, ValidationError, with_config
 
-from surfel.data.paths import locate
 from surfel.errors import SurfelError, suggestion
-from surfel.settings import Count, MeshSettings, NonNegative, Positive, Step, TrainingSettings
+from surfel.settings import Count, Data, MeshSettings, NonNegative, Positive, Step, TrainingSettings
 
 T = TypeVar("T")
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
-
-
-@dataclass(frozen=True)
-class Data:
-    kind: Literal["demo", "folder", "dtu", "tnt", "m360", "blender"]
-    root: Path
-    scene: str | None
-    truth: Path | None
-    downscale: Positive | None
-    photos: str | None
-    holdout: Annotated[int, Ge(2)] | None
-    lpips: bool
-    f1_distance: Annotated[float, Gt(0), Le(20)] | None
-    tau: Positive | None
-    sampling: Literal["release", "benchmark"] | None
-    max_pixels: Count | None = None
-    object: bool | None = None
-
-    def __post_init__(self) -> None:
-        users = {"truth": ("dtu", "tnt"), "f1_distance": ("demo", "dtu"), "tau": ("tnt",), "sampling": ("tnt",)}
-        for name, kinds in (users | {"object": ("folder",)}).items():
-            if getattr(self, name) is not None and self.kind not in kinds:
-                raise SurfelError(f"data={self.kind} does not use data.{name}.")
-
-    @property
-    def folder(self) -> Path:
-        return locate(self.root, self.scene) if self.scene else self.root
-
-    @property
-    def protocol(self) -> str | None:
-        """How its meshes are scored, if they are."""
-        return {"demo": "dtu", "dtu": "dtu", "tnt": f"tnt/{self.sampling}"}.get(self.kind)
 
 
 @dataclass(frozen=True)

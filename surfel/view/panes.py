@@ -8,7 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from surfel.camera import Camera
-from surfel.data.layouts.base import intrinsics_of
+from surfel.data.lens import intrinsics_of
 from surfel.view.subject import Mode, Subject
 
 

@@ -11,8 +11,8 @@ from matplotlib import colormaps
 from torch import Tensor
 
 from surfel.camera import Camera
-from surfel.data.frame import SceneFrame
 from surfel.errors import SurfelError
+from surfel.frame import SceneFrame
 from surfel.mesh.mesh import Mesh
 from surfel.mesh.tracer import Tracer
 from surfel.raster.maps import Maps

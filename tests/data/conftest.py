@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from surfel.data.sfm import tasks
+from surfel.sfm import tasks
 from tests.data.captures import Ball
 
 

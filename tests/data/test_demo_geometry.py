@@ -7,13 +7,13 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
 from surfel import ply
-from surfel.data.demo import SCENES, objects
-from surfel.data.demo.materials import plain
-from surfel.data.demo.rig import surround
-from surfel.data.demo.shapes import tube
-from surfel.data.demo.solid import Solid
-from surfel.data.demo.studio import Studio
-from surfel.data.demo.truth import MM_PER_UNIT, ORIGIN_MM, sample_surface, write_truth
+from surfel.demo import SCENES, objects
+from surfel.demo.materials import plain
+from surfel.demo.rig import surround
+from surfel.demo.shapes import tube
+from surfel.demo.solid import Solid
+from surfel.demo.studio import Studio
+from surfel.demo.truth import MM_PER_UNIT, ORIGIN_MM, sample_surface, write_truth
 
 GREY = plain((0.3, 0.3, 0.3), gloss=0)
 

@@ -8,9 +8,9 @@ from scipy.ndimage import maximum_filter
 from scipy.spatial import cKDTree
 
 from surfel import ply
-from surfel.data.demo import SCENES
-from surfel.data.demo.generate import generate
 from surfel.data.load import load_scene
+from surfel.demo import SCENES
+from surfel.demo.generate import generate
 
 REDUCED = {"name": SCENES[0], "views": 6, "truth_spacing_mm": 1.0}
 

@@ -1,9 +1,11 @@
 """How generated scenes are kept. A stub stands in for the generator."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from surfel import SurfelError
-from surfel.data import demo
+from surfel import SurfelError, demo
 from surfel.data.demo import ensure_scene
 
 
@@ -13,11 +15,10 @@ def generator(monkeypatch):
 
     def install(then=lambda: None, content="scene"):
         def generate(folder, name):
-            folder.mkdir()
             (folder / "file").write_text(content)
             then()
 
-        monkeypatch.setattr("surfel.data.demo.generate.generate", generate)
+        monkeypatch.setattr("surfel.demo.generate.generate", generate)
 
     install()
     return install
@@ -38,17 +39,15 @@ def test_an_interrupted_generation_leaves_no_scene(tmp_path, generator):
     generator(interrupt)
     with pytest.raises(KeyboardInterrupt):
         ensure_scene(tmp_path, "chair")
-    assert not list(tmp_path.iterdir())
+    assert [path.name for path in tmp_path.iterdir()] == [".chair.lock"]
 
 
-def test_the_loser_of_a_race_takes_the_winners_scene(tmp_path, generator):
-    def overtake():
-        generator(content="winner")
-        ensure_scene(tmp_path, "chair")
-
-    generator(overtake)
-    assert (ensure_scene(tmp_path, "chair") / "file").read_text() == "winner"
-    assert list(tmp_path.iterdir()) == [tmp_path / "chair"]
+def test_of_two_jobs_at_once_one_generates(tmp_path, generator):
+    calls = []
+    generator(lambda: calls.append(time.sleep(0.1)))
+    with ThreadPoolExecutor(2) as pool:
+        folders = list(pool.map(ensure_scene, [tmp_path] * 2, ["chair"] * 2))
+    assert len(calls) == 1 and [(folder / "file").read_text() for folder in folders] == ["scene"] * 2
 
 
 def test_an_outdated_scene_is_refused(tmp_path, generator, monkeypatch):
@@ -73,5 +72,5 @@ def test_an_unknown_name_lists_the_scenes(tmp_path):
 
 def test_a_root_that_cannot_be_made_is_named(tmp_path):
     (tmp_path / "file").touch()
-    with pytest.raises(SurfelError, match=r"Cannot generate .*file/chair"):
+    with pytest.raises(SurfelError, match=r"Cannot write .*file/chair"):
         ensure_scene(tmp_path / "file", "chair")

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from surfel import Surfels, ply, render
-from surfel.data.frame import SceneFrame
+from surfel.data.geometry import frame_around, project
 from surfel.data.load import load_capture
-from surfel.data.sights import frame_around, sight
+from surfel.frame import SceneFrame
 from tests.data.captures import RADIUS, input_points, look, on_ball
 from tests.support import pinhole, random_scene, relative_error
 
@@ -64,7 +64,7 @@ def test_a_random_start_lies_in_view_and_inside_the_masks(ball, tmp_path, caplog
     scene = load_capture(ball.as_transforms(tmp_path))
     assert "pip install 'pycolmap" in caplog.text
     assert scene.frame.scale == pytest.approx(2.5 / 3, rel=0.02)
-    assert sum(len(sight(view.camera, scene.points.numpy())[0]) for view in scene.views) > 3 * len(scene.points)
+    assert sum(len(project(view.camera, scene.points.numpy())[0]) for view in scene.views) > 3 * len(scene.points)
     ball.save_photos(tmp_path / "masks", arrays=ball.masks)
     radii = np.linalg.norm(input_points(load_capture(tmp_path, is_object=True)), axis=1)
     assert len(radii) > 5000 and RADIUS < radii.max() < 1.4 * RADIUS

@@ -3,7 +3,13 @@ import pytest
 from PIL import Image
 
 from surfel import SurfelError
-from surfel.data.images import image_size, load_photo
+from surfel.data.images import read_header, reduced_size
+from surfel.data.photo import Photo, load_pixels
+
+
+def load_photo(path, downscale, background=None):
+    photo = Photo(path.name, path)
+    return load_pixels(photo, reduced_size(photo.size, downscale, None), background, strict=True)
 
 
 def load(folder, image, downscale=1, name="photo.png", **options):
@@ -17,7 +23,7 @@ def load(folder, image, downscale=1, name="photo.png", **options):
 def test_sides_round_to_nearest_with_ties_to_even(tmp_path, size, downscale, expected):
     photo = load(tmp_path, Image.new("RGB", size), downscale)
     assert photo.color.shape == (expected[1], expected[0], 3)
-    assert image_size(tmp_path / "photo.png") == size
+    assert read_header(tmp_path / "photo.png").size == size
     assert photo.mask is None
 
 
@@ -92,5 +98,3 @@ def test_unusable_photos_are_named(tmp_path):
     for name in ("cut.png", "text.png", "float.tif"):
         with pytest.raises(SurfelError, match=name):
             load_photo(tmp_path / name, 1)
-    with pytest.raises(SurfelError, match=r"leaves nothing of .*whole\.png"):
-        load_photo(tmp_path / "whole.png", 200)

@@ -80,5 +80,5 @@ def test_a_folder_that_is_no_scene_is_told_what_one_holds(tmp_path):
 
 
 def test_only_colmap_has_a_choice_of_photo_folder(renders):
-    with pytest.raises(SurfelError, match="Only a COLMAP scene"):
+    with pytest.raises(SurfelError, match="no choice of photo folder"):
         check_scene(renders, photos="images_4")

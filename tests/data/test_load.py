@@ -119,6 +119,11 @@ def test_a_senseless_downscale_is_refused(capture, downscale):
         load_scene(capture, downscale)
 
 
+def test_a_photo_that_a_downscale_leaves_nothing_of_is_named(capture):
+    with pytest.raises(SurfelError, match=r"leaves nothing of .*a\.png"):
+        load_scene(capture, 200)
+
+
 def test_a_senseless_background_is_refused(capture):
     with pytest.raises(SurfelError, match="background"):
         load_scene(capture, 1, background=(255, 255, 255))

@@ -5,7 +5,7 @@ from PIL import Image, ImageOps
 
 from surfel import SurfelError
 from surfel.data.load import load_capture
-from surfel.data.pixels import load_pixels
+from surfel.data.photo import Photo, load_pixels
 from tests.data.captures import RADIUS, input_points
 
 pytestmark = pytest.mark.usefixtures("without_pycolmap")
@@ -45,7 +45,7 @@ def test_a_quickly_reduced_jpeg_is_the_whole_one_reduced(tmp_path, orientation):
     save_tagged(tmp_path / "a.jpg", np.uint8(128 + 60 * np.sin(x / 17) + 60 * np.sin(y / 23)), orientation)
     whole = ImageOps.exif_transpose(Image.open(tmp_path / "a.jpg"))
     size = whole.width // 5, whole.height // 5
-    ours = load_pixels(tmp_path / "a.jpg", None, True, size, None).color[..., 0]
+    ours = load_pixels(Photo("a", tmp_path / "a.jpg", upright=True), size).color[..., 0]
     assert np.abs(ours - np.asarray(whole.resize(size), int)).mean() < 0.7
 
 

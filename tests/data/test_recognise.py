@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from surfel import SurfelError, ply
+from surfel.data.layout import open_capture
 from surfel.data.load import load_capture, load_scene
-from surfel.data.recognise import open_capture
 from tests.data.captures import Ball, input_points, input_poses
 
 pytestmark = pytest.mark.usefixtures("without_pycolmap")

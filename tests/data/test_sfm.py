@@ -1,5 +1,6 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
+from hashlib import sha256
 
 import av
 import numpy as np
@@ -9,10 +10,11 @@ from scipy.ndimage import gaussian_filter
 from scipy.spatial import procrustes
 
 from surfel import SurfelError
-from surfel.data import cache
+from surfel.data.capture import cache_entry
+from surfel.data.layout import open_capture
 from surfel.data.load import load_capture
-from surfel.data.recognise import open_capture
-from surfel.data.sfm import tasks, video
+from surfel.files import create_folder
+from surfel.sfm import tasks, video
 from tests.data.captures import RADIUS, Ball, centres, input_points, input_poses
 
 needs_pycolmap = pytest.mark.skipif(not tasks.is_available(), reason="pycolmap is not installed")
@@ -80,10 +82,12 @@ def test_the_sharp_frames_are_picked_evenly(ball, tmp_path):
 def test_an_entry_follows_contents_and_is_made_once_and_whole(tmp_path):
     for name, text in {"a": "same", "b": "same", "c": "other"}.items():
         (tmp_path / name).write_text(text)
-    entry, moved, changed = (cache.entry("test", [tmp_path / name]) for name in "abc")
+    entry, moved, changed = (cache_entry("test", [tmp_path / name]) for name in "abc")
     assert entry == moved != changed
+    # Stored models depend on the poses that are cached under this name.
+    assert entry.name == f"test-1-{sha256(sha256(b'same').digest()).hexdigest()[:24]}"
     with pytest.raises(ZeroDivisionError):
-        cache.create(entry, lambda draft: (draft / "half").write_text("") / 0)
+        create_folder(entry, lambda draft: (draft / "half").write_text("") / 0)
     drafts = []
 
     def fill(draft):
@@ -93,5 +97,5 @@ def test_an_entry_follows_contents_and_is_made_once_and_whole(tmp_path):
         (draft / "whole").touch()
 
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(cache.create, [entry] * 2, [fill] * 2))
+        list(pool.map(create_folder, [entry] * 2, [fill] * 2))
     assert len(drafts) == 1 and [path.name for path in entry.iterdir()] == ["whole"]

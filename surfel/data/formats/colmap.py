@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import ClassVar
 
 from surfel.data import colmap
-from surfel.data.layouts.base import Layout, Shot, intrinsics_of
+from surfel.data.capture import Capture
 from surfel.data.paths import first_existing, locate, locate_image, portable
+from surfel.data.photo import PosedPhoto
 from surfel.errors import SurfelError
 
 _MODEL_FILES = ("cameras", "images", "points3D")
@@ -22,10 +22,11 @@ def model_files(folders: Sequence[Path]) -> list[Path]:
     return [cameras, images, as_ply if as_ply.exists() else points]
 
 
-class ColmapLayout(Layout):
-    name: ClassVar[str] = "COLMAP"
+class ColmapCapture(Capture):
+    format = "COLMAP"
 
-    def __init__(self, models: Sequence[Path], photo_folder: Path) -> None:
+    def __init__(self, folder: Path, models: Sequence[Path], photo_folder: Path, strict: bool) -> None:
+        super().__init__(folder, strict)
         self.photo_folder = photo_folder
         self.cameras_file, self.images_file, self.points_file = model_files(models)
 
@@ -33,28 +34,30 @@ class ColmapLayout(Layout):
         return [self.cameras_file, self.images_file]
 
     def image_files(self) -> list[Path]:
-        return list(self._photos.values()) if self.images_file.exists() else [self.photo_folder]
+        return list(self._files.values()) if self.images_file.exists() else [self.photo_folder]
 
-    def shots(self) -> list[Shot]:
+    def read_photos(self) -> list[PosedPhoto]:
         cameras = colmap.read_cameras(self.cameras_file)
-        return [self._shot(image, photo, cameras) for image, photo in self._photos.items() if photo.exists()]
+        return [self._posed(image, file, cameras) for image, file in self._files.items() if file.exists()]
 
     @cached_property
-    def _photos(self) -> dict[colmap.ColmapImage, Path]:
+    def _files(self) -> dict[colmap.ColmapImage, Path]:
         images = colmap.read_images(self.images_file)
         if not images:
             raise SurfelError(f"{self.images_file} lists no photos.")
         return {image: locate_image(self.photo_folder, image.name) for image in sorted(images, key=_view_order)}
 
-    def _shot(self, image: colmap.ColmapImage, photo: Path, cameras: dict[int, colmap.ColmapCamera]) -> Shot:
+    def _posed(self, image: colmap.ColmapImage, file: Path, cameras: dict[int, colmap.ColmapCamera]) -> PosedPhoto:
         if image.camera_id not in cameras:
             raise SurfelError(f"{self.cameras_file} lacks camera {image.camera_id}, which {image.name} uses.")
         camera = cameras[image.camera_id]
         source = f"{self.cameras_file}, camera {camera.id}"
         if camera.model == "EQUIRECTANGULAR":
             raise SurfelError(f"{source} is {camera.model}, which is not supported. Cut it into pinhole views.")
-        intrinsics, size = intrinsics_of(*camera.pinhole), (camera.width, camera.height)
-        return Shot(portable(image.name), photo, intrinsics, size, image.world_to_camera, source, lens=camera.lens)
+        return PosedPhoto(
+            portable(image.name), file, pinhole=camera.pinhole, camera_size=(camera.width, camera.height),
+            world_to_camera=image.world_to_camera, source=source, lens=camera.lens,
+        )  # fmt: skip
 
 
 def _view_order(image: colmap.ColmapImage) -> tuple[str, str]:

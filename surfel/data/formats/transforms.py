@@ -3,19 +3,21 @@
 import math
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
-from surfel.data.images import image_size
-from surfel.data.layouts.base import Layout, Shot, intrinsics_of
-from surfel.data.layouts.colmap import model_files
-from surfel.data.lens import Lens
-from surfel.data.paths import IMAGE_SUFFIXES, first_existing, locate, locate_image, portable
-from surfel.data.points import Points
+from surfel.data.capture import Capture
+from surfel.data.formats.colmap import model_files
+from surfel.data.images import read_header
+from surfel.data.lens import Lens, Pinhole, Size
+from surfel.data.paths import IMAGE_SUFFIXES, first_existing, locate, locate_image, portable, some_names
+from surfel.data.photo import PosedPhoto
+from surfel.data.points import Points, random_in_cube
 from surfel.errors import SurfelError
 
+START_HALF_SIDE = 1.3  # of NeRF-Synthetic's cube of random points
 _FLIP_Y_AND_Z = np.array([1, -1, -1, 1])  # these cameras have y up and look along −z
 _PERSPECTIVE = ("OPENCV", "PINHOLE", "SIMPLE_PINHOLE", "SIMPLE_RADIAL", "RADIAL")
 
@@ -52,83 +54,109 @@ class _Frame(_Camera):
     mask_path: str | None = None
     transform_matrix: _Matrix  # camera to world
 
-    @property
-    def name(self) -> str:
-        name = portable(self.file_path)
-        return name if name.lower().endswith(IMAGE_SUFFIXES) else f"{name}.png"
-
 
 class _Transforms(_Camera):
     frames: Annotated[list[_Frame], Field(min_length=1)]
     ply_file_path: str | None = None
     applied_transform: _Matrix | None = None  # from COLMAP's world to that of the frames and the PLY
+    train_filenames: list[str] | None = None
+    val_filenames: list[str] | None = None
+    test_filenames: list[str] | None = None
 
 
-class TransformsLayout(Layout):
-    name: ClassVar[str] = "transforms.json"
+class TransformsCapture(Capture):
+    format = "transforms.json"
+    composites = True
 
-    def __init__(self, train_file: Path, test_file: Path | None = None) -> None:
-        self.folder, self.train_file, self.test_file = train_file.parent, train_file, test_file
-        self.has_split = test_file is not None
+    def __init__(self, train_file: Path, test_file: Path | None, strict: bool) -> None:
+        super().__init__(train_file.parent, strict)
+        self.train_file, self.test_file = train_file, test_file
         self._points_to_world = np.eye(4)[:3]
         own = self._lists.get(train_file)
         if own and own.ply_file_path:
             self.points_file = self._file(own.ply_file_path)
-        elif (beside := locate(self.folder, "points3d.ply")).exists():
+        elif (beside := locate(self.path, "points3d.ply")).exists():
             self.points_file = beside
-        elif own and own.applied_transform and (kept := model_files([self.folder / "colmap/sparse/0"])[2]).exists():
+        elif own and own.applied_transform and (kept := model_files([self.path / "colmap/sparse/0"])[2]).exists():
             self.points_file, self._points_to_world = kept, np.array(own.applied_transform)[:3]
 
     def camera_files(self) -> list[Path]:
         return list(filter(None, [self.train_file, self.test_file]))
 
     def image_files(self) -> list[Path]:
-        frames = [frame for transforms in self._lists.values() for frame in transforms.frames]
-        return [self._file(name) for frame in frames for name in (frame.name, frame.mask_path) if name]
+        names = [name for _, frame, _ in self._frames for name in (_photo_name(frame.file_path), frame.mask_path)]
+        return [self._file(name) for name in names if name]
 
-    def shots(self) -> list[Shot]:
-        shots = (self._shot(path, frame) for path, transforms in self._lists.items() for frame in transforms.frames)
-        return list(filter(None, shots))
+    def read_photos(self) -> list[PosedPhoto]:
+        return list(filter(None, (self._posed(*entry) for entry in self._frames)))
 
-    def points(self) -> Points:
-        positions, colors = super().points()
+    def read_points(self) -> Points:
+        if self.strict and self.test_file and not self.points_file:
+            return random_in_cube(START_HALF_SIDE)
+        positions, colors = super().read_points()
         return Points(positions @ self._points_to_world[:, :3].T + self._points_to_world[:, 3], colors)
 
     @cached_property
     def _lists(self) -> dict[Path, _Transforms]:
         return {path: _read(path) for path in self.camera_files() if path.exists()}
 
+    @cached_property
+    def _frames(self) -> list[tuple[Path, _Frame, bool]]:
+        """Each frame that is used, with its file and whether it is held out."""
+        frames = []
+        for path, listed in self._lists.items():
+            files = [self._file(_photo_name(frame.file_path)) for frame in listed.frames]
+            train, val, test = (
+                {self._file(_photo_name(name)) for name in names or ()}
+                for names in (listed.train_filenames, listed.val_filenames, listed.test_filenames)
+            )
+            if unknown := sorted((train | val | test) - {*files}):
+                raise SurfelError(f"{path} splits photos that are not among its frames: {some_names(unknown)}.")
+            train = train or {*files} - val - test
+            test = {*files} if path == self.test_file else test or val or {*files} - train
+            pairs = zip(listed.frames, files, strict=True)
+            frames += [(path, frame, file in test) for frame, file in pairs if file in train or file in test]
+        return frames
+
     def _file(self, name: str) -> Path:
         """A path from the root of another machine is taken to end in one inside this folder."""
         find = locate_image if name.lower().endswith(IMAGE_SUFFIXES) else locate
         parts = PurePosixPath(portable(name)).parts
         starts = range(1, len(parts)) if parts and parts[0].endswith(("/", ":")) else ()
-        return first_existing([find(self.folder, name), *(find(self.folder, "/".join(parts[n:])) for n in starts)])
+        return first_existing([find(self.path, name), *(find(self.path, "/".join(parts[n:])) for n in starts)])
 
-    def _shot(self, path: Path, frame: _Frame) -> Shot | None:
-        photo, mask = self._file(frame.name), self._file(frame.mask_path) if frame.mask_path else None
-        if not photo.exists() or (mask and not mask.exists()):
+    def _posed(self, path: Path, frame: _Frame, held_out: bool) -> PosedPhoto | None:
+        name = _photo_name(frame.file_path)
+        file, mask = self._file(name), self._file(frame.mask_path) if frame.mask_path else None
+        if not file.exists() or (mask and not mask.exists()):
             return None
         source = f"{path}, frame {frame.file_path}"
         camera = self._lists[path].model_copy(update=frame.model_dump(exclude_unset=True, exclude_none=True))
-        size = (round(camera.w), round(camera.h)) if camera.w and camera.h else image_size(photo)
+        size = (round(camera.w), round(camera.h)) if camera.w and camera.h else read_header(file).size
         try:
             to_world = np.array([*frame.transform_matrix, (0, 0, 0, 1)][:4]) * _FLIP_Y_AND_Z
             world_to_camera = np.linalg.inv(to_world)
         except np.linalg.LinAlgError as error:
             raise SurfelError(f"{source}: its transform_matrix is singular.") from error
-        intrinsics, lens = _intrinsics(camera, size, source), _lens(camera, source)
-        return Shot(frame.name, photo, intrinsics, size, world_to_camera, source, mask, path == self.test_file, lens)
+        return PosedPhoto(
+            name, file, mask, pinhole=_pinhole(camera, size, source), camera_size=size,
+            world_to_camera=world_to_camera, source=source, lens=_lens(camera, source), held_out=held_out,
+        )  # fmt: skip
 
 
-def _intrinsics(camera: _Camera, size: tuple[int, int], source: str) -> np.ndarray:
+def _photo_name(listed: str) -> str:
+    name = portable(listed)
+    return name if name.lower().endswith(IMAGE_SUFFIXES) else f"{name}.png"
+
+
+def _pinhole(camera: _Camera, size: Size, source: str) -> Pinhole:
     width, height = size
     fx = camera.fl_x or (camera.camera_angle_x and width / 2 / math.tan(camera.camera_angle_x / 2))
     fy = camera.fl_y or (camera.camera_angle_y and height / 2 / math.tan(camera.camera_angle_y / 2))
     if not (either := fx or fy):
         raise SurfelError(f"{source}: it needs fl_x or camera_angle_x, as a number.")
     cx, cy = width / 2 if camera.cx is None else camera.cx, height / 2 if camera.cy is None else camera.cy
-    return intrinsics_of(either, fy or either, cx, cy)
+    return either, fy or either, cx, cy
 
 
 def _lens(camera: _Camera, source: str) -> Lens | None:

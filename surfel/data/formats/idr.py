@@ -1,30 +1,31 @@
-"""The layout of IDR and NeuS: photos and masks that pair, in name order, with numbered projection matrices."""
+"""The format of IDR and NeuS: photos and masks that pair, in name order, with numbered projection matrices."""
 
 import re
 import zipfile
 import zlib
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
 from scipy.linalg import rq
 
-from surfel.data.images import image_size
-from surfel.data.layouts.base import Layout, Shot, intrinsics_of
+from surfel.data.capture import Capture
+from surfel.data.images import read_header
 from surfel.data.paths import files_in, first_existing, locate
+from surfel.data.photo import PosedPhoto
 from surfel.data.points import Points, random_in_unit_ball
 from surfel.errors import SurfelError
 
 MAX_SKEW_PIXELS = 0.1  # DTU's skew moves a pixel by about 0.0001
 
 
-class IdrLayout(Layout):
-    name: ClassVar[str] = "IDR"
-    masks_show_object: ClassVar[bool] = True
+class IdrCapture(Capture):
+    format = "IDR"
+    masks_show_object = True
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, strict: bool) -> None:
+        super().__init__(folder, strict)
         self.photo_folder, self.mask_folder = folder / "image", folder / "mask"
         self.cameras_file = first_existing([locate(folder, "cameras.npz"), locate(folder, "cameras_sphere.npz")])
 
@@ -34,16 +35,16 @@ class IdrLayout(Layout):
     def image_files(self) -> list[Path]:
         return [*self._one_per_camera(self.photo_folder), *self._masks()] if self.cameras_file.exists() else []
 
-    def shots(self) -> list[Shot]:
+    def read_photos(self) -> list[PosedPhoto]:
         photos, masks = self._one_per_camera(self.photo_folder), self._masks()
         return [
-            self._shot(index, photo, masks[index] if masks else None)
+            self._posed(index, photo, masks[index] if masks else None)
             for index, photo in enumerate(photos)
             if photo.exists() and (not masks or masks[index].exists())
         ]
 
-    def benchmark_points(self) -> Points:
-        return random_in_unit_ball()
+    def read_points(self) -> Points:
+        return random_in_unit_ball() if self.strict else Points.none()
 
     @cached_property
     def _projections(self) -> list[np.ndarray]:
@@ -82,17 +83,16 @@ class IdrLayout(Layout):
                 return [by_stem.get(stem, found[0].with_stem(stem)) for stem in stems]
         raise SurfelError(f"{folder} holds {len(found)} images, but {self.cameras_file.name} has {count} cameras.")
 
-    def _shot(self, index: int, photo: Path, mask: Path | None) -> Shot:
-        source, size = f"{self.cameras_file}, camera {index}", image_size(photo)
+    def _posed(self, index: int, file: Path, mask: Path | None) -> PosedPhoto:
+        source, size = f"{self.cameras_file}, camera {index}", read_header(file).size
         if np.linalg.matrix_rank(self._projections[index][:, :3]) < 3:
             raise SurfelError(f"{source}: its projection matrix is singular.")
-        intrinsics, world_to_camera = _decompose(self._projections[index])
-        (fx, skew, cx), (_, fy, cy), _ = intrinsics
+        intrinsics, pose = _decompose(self._projections[index])
+        (fx, skew, cx), (_, fy, cy), _ = intrinsics.tolist()
         if abs(skew) * size[1] / fy > MAX_SKEW_PIXELS:
             raise SurfelError(f"{source}: it has a skew of {skew:.3g}, and only cameras without skew are supported.")
-        # IDR has the first pixel's centre at (0, 0).
-        pinhole = intrinsics_of(fx, fy, cx + 0.5, cy + 0.5)
-        return Shot(photo.name, photo, pinhole, size, world_to_camera, source, mask)
+        pinhole = fx, fy, cx + 0.5, cy + 0.5  # IDR has the first pixel's centre at (0, 0).
+        return PosedPhoto(file.name, file, mask, pinhole=pinhole, camera_size=size, world_to_camera=pose, source=source)
 
 
 def _decompose(projection: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -3,9 +3,9 @@
 import numpy as np
 from PIL import Image
 
-from surfel.data.demo.rig import GOLDEN_RATIO, Rig
-from surfel.data.demo.shapes import dot, unit
-from surfel.data.demo.solid import RAY_OFFSET, Solid, SurfacePoints
+from surfel.demo.rig import GOLDEN_RATIO, Rig
+from surfel.demo.shapes import dot, unit
+from surfel.demo.solid import RAY_OFFSET, Solid, SurfacePoints
 
 SUPERSAMPLING = 2  # rays per pixel side
 GAMMA = 2.2

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import open3d as o3d
 
-from surfel.data.demo.objects import Part
-from surfel.data.demo.shapes import dot, merge, unit
+from surfel.demo.objects import Part
+from surfel.demo.shapes import dot, merge, unit
 
 RAY_OFFSET = 2e-4  # lifts a ray off the surface that it starts on
 MIN_FACING = 0.1  # the cosine below which a surface is seen too nearly edge on to count

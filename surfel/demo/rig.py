@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from surfel.data.demo.shapes import unit
+from surfel.demo.shapes import unit
 
 DISTANCE = 2.7
 ELEVATIONS = (10, 70)  # degrees

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from surfel.data.demo.rig import Rig
-from surfel.data.demo.shapes import unit
-from surfel.data.demo.studio import Studio
-from surfel.data.demo.truth import sample_surface
+from surfel.demo.rig import Rig
+from surfel.demo.shapes import unit
+from surfel.demo.studio import Studio
+from surfel.demo.truth import sample_surface
 
 POINTS = 3000
 CANDIDATE_SPACING = 0.007

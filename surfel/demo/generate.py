@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from surfel.data.colmap import ColmapCamera, ColmapImage, write_text_model
-from surfel.data.demo import objects
-from surfel.data.demo.rig import surround
-from surfel.data.demo.solid import Solid
-from surfel.data.demo.sparse import sparse_points
-from surfel.data.demo.studio import Studio
-from surfel.data.demo.truth import write_projections, write_truth
+from surfel.demo import objects
+from surfel.demo.rig import surround
+from surfel.demo.solid import Solid
+from surfel.demo.sparse import sparse_points
+from surfel.demo.studio import Studio
+from surfel.demo.truth import write_projections, write_truth
 
 WIDTH, HEIGHT = 320, 240
 MASK_WIDTH = 1600  # fixed by DTU's protocol

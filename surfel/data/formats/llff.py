@@ -2,21 +2,22 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
 
 import numpy as np
 
-from surfel.data.layouts.base import Layout, Shot, intrinsics_of
+from surfel.data.capture import Capture
 from surfel.data.paths import files_in, locate, locate_image, photo_folder
+from surfel.data.photo import PosedPhoto
 from surfel.errors import SurfelError
 
 FILE = "poses_bounds.npy"
 
 
-class LlffLayout(Layout):
-    name: ClassVar[str] = "LLFF"
+class LlffCapture(Capture):
+    format = "LLFF"
 
-    def __init__(self, folder: Path, photos: str | None) -> None:
+    def __init__(self, folder: Path, photos: str | None, strict: bool) -> None:
+        super().__init__(folder, strict)
         self.file = locate(folder, FILE)
         self.photo_folder, self.fullest_folder = photo_folder(folder, photos), photo_folder(folder, None)
 
@@ -31,8 +32,8 @@ class LlffLayout(Layout):
             return [locate_image(self.photo_folder, photo.name) for photo in full]
         raise SurfelError(f"{self.photo_folder} holds {len(photos)} images, but {FILE} has {len(self._rows)} cameras.")
 
-    def shots(self) -> list[Shot]:
-        return [self._shot(index, photo) for index, photo in enumerate(self.image_files()) if photo.exists()]
+    def read_photos(self) -> list[PosedPhoto]:
+        return [self._posed(index, photo) for index, photo in enumerate(self.image_files()) if photo.exists()]
 
     def typical_depth(self) -> float | None:
         """Half way between the bounds in inverse depth, since the far one is often the horizon."""
@@ -49,10 +50,12 @@ class LlffLayout(Layout):
             raise SurfelError(f"{self.file} must hold 17 finite numbers for each photo.")
         return rows
 
-    def _shot(self, index: int, photo: Path) -> Shot:
+    def _posed(self, index: int, file: Path) -> PosedPhoto:
         down, right, back, centre, (height, width, focal) = self._rows[index, :15].reshape(3, 5).T
-        world_to_camera = np.eye(4)
-        world_to_camera[:3, :3] = right, down, -back
-        world_to_camera[:3, 3] = -world_to_camera[:3, :3] @ centre
-        intrinsics, size = intrinsics_of(focal, focal, width / 2, height / 2), (round(width), round(height))
-        return Shot(photo.name, photo, intrinsics, size, world_to_camera, f"{self.file}, row {index}")
+        pose = np.eye(4)
+        pose[:3, :3] = right, down, -back
+        pose[:3, 3] = -pose[:3, :3] @ centre
+        return PosedPhoto(
+            file.name, file, pinhole=(focal, focal, width / 2, height / 2), camera_size=(round(width), round(height)),
+            world_to_camera=pose, source=f"{self.file}, row {index}",
+        )  # fmt: skip

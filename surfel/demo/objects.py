@@ -6,8 +6,8 @@ Parts overlap where the cameras see the joint, or the mesher would drop one as a
 
 import numpy as np
 
-from surfel.data.demo.materials import Material, checked, plain, porcelain, speckled, wood
-from surfel.data.demo.shapes import Shape, lathe, slab, tube
+from surfel.demo.materials import Material, checked, plain, porcelain, speckled, wood
+from surfel.demo.shapes import Shape, lathe, slab, tube
 
 Part = tuple[Shape, Material]
 

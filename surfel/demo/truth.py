@@ -6,9 +6,9 @@ import numpy as np
 from scipy.io import savemat
 from scipy.ndimage import distance_transform_edt
 
-from surfel.data.demo.rig import GOLDEN_RATIO, Rig
-from surfel.data.demo.shapes import unit
-from surfel.data.demo.solid import Solid, SurfacePoints
+from surfel.demo.rig import GOLDEN_RATIO, Rig
+from surfel.demo.shapes import unit
+from surfel.demo.solid import Solid, SurfacePoints
 from surfel.ply import write_vertices
 
 MM_PER_UNIT = 200.0

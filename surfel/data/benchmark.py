@@ -1,0 +1,122 @@
+"""The class that a `data` part subclasses. Only loading and scoring import torch."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from statistics import mode
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from surfel.data.capture import Capture
+from surfel.data.images import Color, reduced_size
+from surfel.data.layout import open_capture
+from surfel.errors import SurfelError
+from surfel.settings import Data
+
+if TYPE_CHECKING:
+    from surfel.mesh.mesh import Mesh
+    from surfel.metrics.scores import Scores
+    from surfel.scene import Scene
+
+
+class Benchmark:
+    """One scene of a data set: its files, how it is loaded, and how a mesh of it is scored.
+
+    As it stands it reads a complete, undistorted capture in its own coordinates, and scores no mesh.
+    """
+
+    keys: tuple[str, ...] = ("truth", "f1_distance", "tau", "sampling")  # the optional ones of `data` that it uses
+    strict = True  # False reads the folder as data=folder does
+    download = ""  # a sentence that says where to get the scenes, for when files are missing
+    unit: str | None = None  # of its distances; None is the scene's own
+
+    def __init__(self, data: Data) -> None:
+        self.data, self.folder = data, data.folder
+
+    @property
+    def protocol(self) -> str | None:
+        """The name of the way that it scores a mesh, or None if it scores none."""
+        return None if type(self).score is Benchmark.score else self.data.kind
+
+    @property
+    def threshold(self) -> float | None:
+        """The distance within which a point counts for F1."""
+        return self.data.tau or self.data.f1_distance
+
+    @cached_property
+    def capture(self) -> Capture:
+        """The photos, cameras and points that `load` reads."""
+        try:
+            return open_capture(self.folder, self.data.photos, self.strict)
+        except SurfelError as error:
+            raise SurfelError(f"{error}\n{self.download}".strip()) from error
+
+    def scenes(self) -> list[str]:
+        """Lists the scenes that data.scene=all stands for."""
+        return list(self.data.scenes)
+
+    def check(self) -> None:
+        """Refuses the keys that are set and that it would ignore. It touches no disk."""
+        for key in (*Benchmark.keys, "object"):
+            if getattr(self.data, key) is not None and key not in self.keys:
+                raise SurfelError(f"data={self.data.kind} does not use data.{key}.")
+
+    def prepare(self, dry_run: bool) -> bool:
+        """Generates, poses or triangulates the scene. Returns False if a dry run left that to be done."""
+        return self.strict or self.capture.prepare(dry_run)
+
+    def files(self) -> list[Path]:
+        """Lists all that `load` reads, and names what is missing. By default it is every file in the folder."""
+        return sorted({*(self.capture.files() if self._reads_capture else []), *_files_under(self.folder)})
+
+    def load(self, background: Color = (0, 0, 0)) -> "Scene":
+        """Returns the scene. Its photos are decoded when they are first read."""
+        from surfel.data.geometry import check_geometry
+        from surfel.data.load import scene_of
+
+        data = self.data
+        scene = scene_of(self.capture, data.downscale, data.max_pixels, data.holdout, background, data.object)
+        return check_geometry(scene, self.folder)
+
+    def photo_size(self) -> tuple[int, int]:
+        """Returns the most common width and height that photos are trained at. It poses nothing."""
+        if not self._reads_capture:
+            return mode((view.camera.width, view.camera.height) for view in self.load().views)
+        return reduced_size(mode(self.capture.sizes()), self.data.downscale, self.data.max_pixels)
+
+    def truth_files(self) -> list[Path]:
+        """Lists all that `score` reads, and checks it. By default it is every file in the folder and in data.truth."""
+        if not self.protocol:
+            raise self._no_truth()
+        return sorted({*_files_under(self.folder), *(_files_under(self.data.truth) if self.data.truth else [])})
+
+    def check_truth(self) -> None:
+        """Makes the checks of the truth that are too slow for `truth_files`. A job calls it before it trains."""
+
+    def score(self, mesh: "Mesh") -> "Scores | dict[str, float]":
+        """Scores a mesh that is in the input's coordinates."""
+        raise self._no_truth()
+
+    def distances(self, points: np.ndarray) -> np.ndarray:
+        """Measures how far (N, 3) points in the input's coordinates are from the truth: NaN where it is unobserved."""
+        raise SurfelError(f"data={self.data.kind} gives no distances to a ground-truth surface.")
+
+    @property
+    def _reads_capture(self) -> bool:
+        return type(self).load is Benchmark.load
+
+    def _no_truth(self) -> SurfelError:
+        return SurfelError(f"data={self.data.kind} has no ground-truth surface to score a mesh against.")
+
+
+def _files_under(path: Path) -> list[Path]:
+    """Links are followed, since photos are often linked into a scene. Each folder is listed once."""
+    if not path.exists():
+        raise SurfelError(f"There is no file or folder {path}.")
+    files, visited = [path], set()
+    for folder, children, names in os.walk(path, followlinks=True):
+        visited.add(Path(folder).resolve())
+        children[:] = sorted(child for child in children if Path(folder, child).resolve() not in visited)
+        files += [Path(folder, name) for name in names]
+    return [file for file in files if file.is_file()]
