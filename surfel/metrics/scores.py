@@ -49,4 +49,4 @@ def f_score(to_truth: np.ndarray, to_mesh: np.ndarray, threshold: float) -> dict
 
 
 def _share_within(distances: np.ndarray, threshold: float) -> float:
-    return int(np.count_nonzero(distances < threshold)) / len(distances)
+    return int(np.count_nonzero(distances < threshold)) / max(1, len(distances))
