@@ -83,13 +83,13 @@ def check_geometry(scene: Scene, folder: Path) -> Scene:
     if not len(depths):
         raise SurfelError(UNSEEN.format(folder))
     centres, depth = np.stack([camera.centre.numpy() for camera in cameras]), float(np.median(depths))
-    is_clipped = np.mean(depths < NEAR) > MOST_CLIPPED
+    is_normalised, nearest = scene.frame != SceneFrame(), float(np.quantile(depths, MOST_CLIPPED))
     # Random starting points have no scale of their own, so there the cameras must tell.
-    if (scene.point_colors == RANDOM_GREY).all() and (focus := focus_depth(cameras)):
-        depth, is_clipped = focus, is_clipped or focus < 1.5 * NEAR
+    if not is_normalised and (scene.point_colors == RANDOM_GREY).all() and (focus := focus_depth(cameras)):
+        depth, nearest = focus, focus / 2
     if np.ptp(centres, axis=0).max() < LEAST_BASELINE * depth:
         raise SurfelError(ONE_PLACE.format(folder))
-    if is_clipped and scene.frame == SceneFrame():
+    if nearest < NEAR and not is_normalised:
         fault = f"is about {depth:.3g} from its cameras, and the renderer hides what is nearer than {NEAR}"
     elif depth > MOST_DEPTH:
         fault = f"is about {depth:.3g} from its cameras, beyond the {MOST_DEPTH} that training allows"

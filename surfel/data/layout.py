@@ -101,9 +101,8 @@ def _unposed(path: Path, photos: str | None) -> Capture:
     if videos:
         raise NoCaptureError(f"{path} holds several videos: {some_names(videos)}. Give one of them as data.root.")
     if unread := [file for file in files_in(path, _UNREAD_PHOTO_SUFFIXES, True) if path / "truth" not in file.parents]:
-        raise SurfelError(
-            f"The photos in {path} are in a format that is not read: {some_names(unread)}. Save them as JPEG."
-        )
+        error = SurfelError if {path, place_of_photos} & {file.parent for file in unread} else NoCaptureError
+        raise error(f"The photos in {path} are in a format that is not read: {some_names(unread)}. Save them as JPEG.")
     raise NoCaptureError(
         f"{path} is not a scene: it has no COLMAP model, transforms.json, cameras.npz, {FILE} or video, and "
         f"{len(found)} photos where posing needs {LEAST_PHOTOS}. If it holds scenes, name one with data.scene."

@@ -151,6 +151,34 @@ def test_a_test_split_is_kept_and_is_optional(ball, tmp_path):
     assert len(check(tmp_path, ball).test_views) == 1
 
 
+@pytest.mark.parametrize(
+    ("lists", "train", "test"),
+    [
+        ({"test": [1, 4]}, [0, 2, 3, 5], [1, 4]),
+        ({"val": [1]}, [0, 2, 3, 4, 5], [1]),
+        ({"train": [0, 1, 2, 5]}, [0, 1, 2, 5], [3, 4]),
+        ({"train": [0, 1, 2], "val": [3], "test": [4]}, [0, 1, 2], [4]),
+        ({"val": [3], "test": [4]}, [0, 1, 2, 5], [4]),
+        ({"train": [0, 1, 2, 3], "test": [3]}, [0, 1, 2], [3]),
+        ({"train": [0, 1, 2, 3, 4, 5], "test": []}, [0, 1, 2, 3, 4, 5], []),
+    ],
+)
+@pytest.mark.parametrize("spelling", ["images/{:02}.png", ".\\images\\{:02}.PNG"])
+def test_nerfstudios_lists_split_the_frames(ball, tmp_path, lists, train, test, spelling):
+    keys = {f"{split}_filenames": [spelling.format(index) for index in indices] for split, indices in lists.items()}
+    ball.as_transforms(tmp_path, ply_file_path="cloud.ply", **keys)
+    ply.write_vertices(tmp_path / "cloud.ply", ply.AXES, ball.points)
+    for scene in (load_capture(tmp_path), load_scene(tmp_path, 1)):
+        assert [[int(view.name[-6:-4]) for view in views] for views in (scene.views, scene.test_views)] == [train, test]
+
+
+def test_a_split_that_cannot_be_followed_is_refused(ball, tmp_path):
+    with pytest.raises(SurfelError, match=r"not among its frames: 77\.png"):
+        load_capture(ball.as_transforms(tmp_path, test_filenames=["images/01.png", "images/77.png"]))
+    with pytest.raises(SurfelError, match="its own test views"):
+        load_capture(ball.as_transforms(tmp_path, test_filenames=["images/01.png"]), holdout=8)
+
+
 def test_a_folder_that_cannot_be_used_is_told_why(ball, tmp_path):
     with pytest.raises(SurfelError, match="not a scene"):
         load_capture(tmp_path)

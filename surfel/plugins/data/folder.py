@@ -36,10 +36,11 @@ class Benchmark(benchmark.Benchmark):
 
     def scenes(self) -> list[str]:
         root, photos = self.data.root, self.data.photos
-        others = [path for path in sorted(root.glob("[!.]*")) if path not in (root / "truth", self.data.truth)]
-        if (own := _kind(root, photos)) == "posed":
+        if (own := _kind(root, photos)) in ("posed", "faulty"):
             return []
-        kinds = {path.name: _kind(path, photos) for path in others if path.suffix.lower() != ".json"}
+        truths = {path.resolve() for path in (root / "truth", self.data.truth) if path}
+        paths = [path for path in sorted(root.glob("[!.]*")) if path.resolve() not in truths]
+        kinds = {path.name: _kind(path, photos) for path in paths if path.is_dir() or path.suffix.lower() != ".json"}
         # A few pictures or a video beside posed scenes are no capture.
         if own == "unposed" and "posed" not in kinds.values():
             return []
