@@ -62,7 +62,7 @@ class Composer:
     schemas: ClassVar[tuple[type, ...]] = (Settings,)
 
     def __init__(self, plugins: str | None = None, config_folders: Sequence[Path] = ()) -> None:
-        self.plugins = _as_path("plugins", _resolved({"path": _as_text(plugins)})["path"]) if plugins else None
+        self.plugins = _as_path("plugins", resolve_text(plugins)) if plugins else None
         own = [*filter(None, [self.plugins]), *config_folders]
         if missing := [folder for folder in own if not folder.is_dir()]:
             raise SurfelError(f"There is no folder {missing[0]}.")
@@ -153,7 +153,7 @@ class Composer:
             asked = choices[group] and (group in picks or group not in by_recipe)
             if asked and config[group]["weight"] in (self.defaults[group]["weight"], follows("data.paper_dist_weight")):
                 config[group] = config[group] | {"weight": follows(f"nonzero:{config[group]['weight']},{weight}")}
-        return json.dumps(config)
+        return json.dumps(config, default=str)
 
     def _name_parts(self, config: Config, choices: Choices) -> None:
         """An option with a Python file beside it is a part. Any other only gives values to the part that it names."""
@@ -258,6 +258,11 @@ def _as_text(text: str) -> str | None:
     if _INTERPOLATION.search(text) and not Path(text).exists():
         return text
     return re.sub(r"(\\*)\$\{", lambda match: match[1] * 2 + r"\${", text)
+
+
+def resolve_text(text: str) -> str:
+    """A typed path that is needed before any run is composed, so it can read only the environment."""
+    return _resolved({"path": _as_text(text)})["path"]
 
 
 def _as_path(key: str, text: str) -> Path:

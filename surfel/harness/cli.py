@@ -11,6 +11,8 @@ VERBS = {
     "score": "score anybody's mesh or surfels",
     "status": "show what has become of the runs of each sweep",
     "report": "rebuild the tables and the page of each sweep",
+    "diff": "show the settings, data and source in which two runs differ",
+    "gc": "list, or free, what the store holds that no sweep uses",
     "export": "write a run's mesh, splats or turntable video for other programs",
     "view": "look at one run in a browser, or at two side by side",
     "track": "upload a sweep to W&B, or create its dashboard",

@@ -1,112 +1,60 @@
-"""The settings of a run and of a launch, and how a composed config becomes them."""
+"""How a sweep is carried out. None of it changes a result, and none of it can be swept."""
 
-import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal
 
 from annotated_types import Ge
-from pydantic import ConfigDict, Discriminator, StringConstraints, TypeAdapter, ValidationError, with_config
+from pydantic import StringConstraints
 
-from surfel.errors import SurfelError, suggestion
-from surfel.settings import Count, Data, MeshSettings, NonNegative, Positive, Step, TrainingSettings
+from surfel.errors import SurfelError
+from surfel.settings import Count, Positive, StepNumber
 
-T = TypeVar("T")
-_STRICT = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
+SiteName = Annotated[str, StringConstraints(pattern=r"^[^\s'\"]+$")]  # it goes into an sbatch script
 
 
 @dataclass(frozen=True)
-class Loss:
-    weight: NonNegative
-    after: Step  # it applies after this step
-    priors: dict[str, str]  # for each name, a folder in the scene's
-    options: dict[str, Any]  # its function's keyword arguments
+class Cluster:
+    """Where jobs run. All but the first two keys are SLURM's."""
 
-
-@with_config(_STRICT)
-@dataclass(frozen=True)
-class RunSettings(TrainingSettings):
-    recipe: str  # only its name: it has already picked the other settings
-    data: Data
-    mesh: MeshSettings
-    loss: dict[str, Loss]
-    plugins: Path | None
-    until: Literal["score", "mesh", "train"]
-    device: Annotated[str, StringConstraints(pattern=r"^(auto|cpu|cuda(:\d+)?)$")]
+    kind: Literal["local", "slurm"] = "local"  # set by `cluster=slurm`
+    cpu_jobs: Count = 1  # how many local jobs share the cores when there is no GPU
+    partition: SiteName | None = None  # null is the site's default
+    account: SiteName | None = None  # likewise
+    qos: SiteName | None = None  # likewise
+    constraint: SiteName | None = None  # the features that a node must have
+    gpu_type: SiteName | None = None  # as in --gres=gpu:TYPE:1; `device=cpu` asks for no GPU
+    cpus: Count = 4  # of each job
+    memory_gb: Count = 15  # of each job
+    minutes: Annotated[int, Ge(5)] = 120  # a job that runs out of time checkpoints and requeues itself
+    max_requeues: StepNumber = 50  # before it is failed
+    max_running: Count = 256  # jobs at once
+    sbatch: dict[SiteName, SiteName | bool] = field(default_factory=dict)  # more flags, as in `cluster.sbatch.exclude=n1`
 
     def __post_init__(self) -> None:
-        for name, term in (("dist", self.dist), ("normal", self.normal)):
-            if term.form == "none" and term.weight:
-                raise SurfelError(f"{name}.weight is {term.weight:g}, but {name}=none turns that loss off.")
-
-
-@dataclass(frozen=True)
-class LocalCluster:
-    kind: Literal["local"]
-    cpu_jobs: Count
-
-
-SiteName = Annotated[str, StringConstraints(pattern=r"^[^\s'\"]+$")] | None  # it goes into an sbatch script
-
-
-@dataclass(frozen=True)
-class SlurmCluster:
-    kind: Literal["slurm"]
-    partition: SiteName
-    account: SiteName
-    gpu_type: SiteName
-    constraint: SiteName
-    qos: SiteName
-    cpus: Count
-    memory_gb: Count
-    minutes: Annotated[int, Ge(5)]
-    max_requeues: Step
-    max_running: Count
+        unused = {"cpu_jobs"} if self.kind == "slurm" else vars(self).keys() - {"kind", "cpu_jobs"}
+        if changed := [key for key in sorted(unused) if getattr(self, key) != getattr(Cluster, key, {})]:
+            raise SurfelError(f"cluster.{changed[0]} is not a setting of cluster={self.kind}.")
 
 
 @dataclass(frozen=True)
 class Tracker:
-    kind: Literal["none", "wandb"]
-    project: str | None = None
-    entity: str | None = None
+    """The mirror of a sweep's files."""
+
+    kind: Literal["none", "wandb"] = "none"  # set by `tracker=wandb`
+    project: str | None = "surfel"  # in W&B
+    entity: str | None = None  # null is your account's default
 
 
-@with_config(_STRICT)
 @dataclass(frozen=True)
 class Launch:
-    """How a sweep is carried out. None of it changes a result, and none of it can be swept."""
+    """The sweep as a whole."""
 
-    out: Path
-    sweep: str | None
-    dry_run: bool
-    wait: bool
-    older_code: Literal["recompute", "accept"]
-    checkpoint_seconds: Positive
-    cluster: Annotated[LocalCluster | SlurmCluster, Discriminator("kind")]
-    tracker: Tracker
-
-
-_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
-
-
-def plain(settings: Any) -> dict[str, Any]:
-    """As JSON's types."""
-    return _adapter(type(settings)).dump_python(settings, mode="json")
-
-
-def validate(kind: type[T], config: Any) -> T:
-    try:
-        return _adapter(kind).validate_python(config)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        key = ".".join(str(part) for part in fault["loc"] if part not in ("local", "slurm"))
-        if fault["type"] == "unexpected_keyword_argument":
-            raise SurfelError(f"{key} is not a setting.") from error
-        if fault["type"] == "missing":
-            raise SurfelError(f"{key} is not set.") from error
-        options = re.findall(r"'(\w+)'", fault.get("ctx", {}).get("expected", ""))
-        raise SurfelError(
-            f"{key}={fault['input']}: {fault['msg']}.{suggestion(str(fault['input']), options)}"
-        ) from error
+    out: Path = Path("runs")  # holds the sweeps' folders and the store; its file system must support flock
+    sweep: str | None = None  # a file in sweeps/, or a path
+    dry_run: bool = False  # checks all settings and files, and prints what would be trained, meshed and reused
+    wait: bool = True  # false returns once the jobs are started or submitted
+    older_code: Literal["recompute", "accept"] = "recompute"  # accept reuses what another version of surfel computed
+    checkpoint_seconds: Positive = 120  # between checkpoints
+    cluster: Cluster = field(default_factory=Cluster)
+    tracker: Tracker = Tracker()

@@ -28,8 +28,6 @@ def poisson(
     views: Sequence[View],
     render: Render,
     settings: MeshSettings,
-    octree_depth: int,
-    min_opacity: float,
 ) -> Mesh:
     """The rendered depths only choose the surfels and the signs of their normals."""
     survey = Survey.of(Frames(views, render))
@@ -37,20 +35,20 @@ def poisson(
     footprint = float(np.median(survey.nearer_than(max_depth).footprints))
     tolerance = settings.truncation or TRUNCATION_IN_VOXELS * footprint
     sizes = (
-        f"mesh.min_opacity={min_opacity:g}, mesh.truncation={tolerance:.3g} and "
+        f"mesh.min_opacity={settings.min_opacity:g}, mesh.truncation={tolerance:.3g} and "
         f"mesh.max_depth={max_depth:.3g}; {survey.describe()}"
     )
 
     points = points.astype(np.float64)
     signs = facing(points, normals, Frames(views, render, max_depth), tolerance)
-    used = np.flatnonzero((np.abs(signs) == 1) & (opacities >= min_opacity))
+    used = np.flatnonzero((np.abs(signs) == 1) & (opacities >= settings.min_opacity))
     # Copies would make a neighbourhood of no size, and Open3D crashes on a cloud of no extent.
     used = used[np.unique(points[used], axis=0, return_index=True)[1]]
     if len(used) <= SUPPORT_NEIGHBOURS:
         raise SurfelError(f"There is nothing to mesh: the views see {len(used)} of {len(points)} surfels with {sizes}.")
 
-    mesh = _reconstruct(points[used], normals[used] * signs[used, None], colors[used], octree_depth)
-    supported = _supported(mesh.vertices, points[used], octree_depth)
+    mesh = _reconstruct(points[used], normals[used] * signs[used, None], colors[used], settings.octree_depth)
+    supported = _supported(mesh.vertices, points[used], settings.octree_depth)
     return without_floaters(mesh.with_faces(supported[mesh.faces].all(axis=1)), settings.clusters, sizes)
 
 

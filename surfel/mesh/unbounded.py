@@ -25,13 +25,13 @@ MAX_SLOPE = 0.05  # a greater relative change of depth from pixel to pixel is an
 _IN_BLOCK = np.indices((BLOCK_VOXELS,) * 3, np.float32).reshape(3, 1, -1)[::-1]
 
 
-def fuse_unbounded(views: Sequence[View], render: Render, settings: MeshSettings, resolution: int) -> Mesh:
+def fuse_unbounded(views: Sequence[View], render: Render, settings: MeshSettings) -> Mesh:
     survey = Survey.of(Frames(views, render))
     max_depth = settings.max_depth or np.inf
     space = Contraction.around(survey.nearer_than(max_depth))
     footprints = survey.footprints * space.shrinkage((survey.points - space.centre).T)
     grid = Grid.plan(
-        replace(settings, voxel=settings.voxel or 4 * space.radius / resolution, max_depth=max_depth),
+        replace(settings, voxel=settings.voxel or 4 * space.radius / settings.resolution, max_depth=max_depth),
         Survey(space.contract(survey.points), survey.depths, footprints),
     )
     # Pixels about a voxel apart, as those on a slope are further apart than the median.

@@ -1,0 +1,1 @@
+"""Carries out a planned sweep, on this machine or on SLURM."""

@@ -8,7 +8,7 @@ import time
 from contextlib import ExitStack
 
 from surfel.files import is_locked, locked
-from surfel.harness.config import LocalCluster
+from surfel.harness.config import Cluster
 from surfel.harness.launch.process import set_up_process
 from surfel.harness.report.table import save_table
 from surfel.harness.store.job import Job, read_ticket
@@ -18,7 +18,7 @@ POLL_SECONDS = 0.05
 Slot = dict[str, str]  # the environment that gives a job its share of the machine
 
 
-def slots(device: str, cluster: LocalCluster) -> list[Slot]:
+def slots(device: str, cluster: Cluster) -> list[Slot]:
     if device == "cpu" and cluster.cpu_jobs == 1:
         return [{}]  # without waiting for torch
 
@@ -76,7 +76,6 @@ def main(arguments: list[str]) -> None:
     """The process that `detach` starts."""
     set_up_process()
     first = Job.from_arguments(arguments)
-    assert isinstance(first.launch.cluster, LocalCluster)
     with locked(first.sweep.lock):
         tickets = [read_ticket(run) for run in first.sweep.runs if run.result() is None]
         jobs = {ticket["runs"][0]: Job.from_ticket(first.sweep, ticket) for ticket in tickets if ticket}

@@ -7,12 +7,9 @@ import subprocess
 import sys
 from datetime import UTC, datetime
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from surfel.harness.store.code import CHECKOUT
-
-if TYPE_CHECKING:
-    import torch
+from surfel.harness.plan.source import CHECKOUT
 
 
 def checkout_state() -> dict[str, Any]:
@@ -31,12 +28,13 @@ def checkout_state() -> dict[str, Any]:
     }
 
 
-def process_state(device: "torch.device") -> dict[str, Any]:
+def process_state(name: str) -> dict[str, Any]:
     """Of this process, as a stage ends."""
     import torch
 
     from surfel.backend import kernels_name
 
+    device = torch.device(name)
     on_gpu = device.type == "cuda"
     libraries = {
         name: str(sys.modules[name].__version__)

@@ -7,24 +7,21 @@ from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 
-from surfel.errors import SurfelError
 from surfel.files import locked
-from surfel.harness.config import Launch, SlurmCluster
-from surfel.harness.datasets import prepare_scenes
+from surfel.harness.config import Launch
 from surfel.harness.launch import local, slurm
 from surfel.harness.launch.provenance import checkout_state
-from surfel.harness.launch.signals import Stopped, deferring_signals, stop_on_signals
-from surfel.harness.plan.compose import Run
-from surfel.harness.plan.folder import describe_choices
-from surfel.harness.plan.place import check_tools, describe_work, place
+from surfel.harness.plan.announce import announcements
+from surfel.harness.plan.compose import Plan
+from surfel.harness.plan.place import Placer
+from surfel.harness.plan.work import Work
 from surfel.harness.report.table import save_table
-from surfel.harness.store.code import freeze
-from surfel.harness.store.job import Job
-from surfel.harness.store.layout import Layout
+from surfel.harness.stages.signals import Stopped, deferring_signals, stop_on_signals
+from surfel.harness.store.job import RECEIPT, Job
 from surfel.harness.store.result import FILE
-from surfel.harness.store.state import State, failures, states, summary
-from surfel.harness.store.sweep import Run as SweepRun
-from surfel.harness.store.sweep import Sweep
+from surfel.harness.store.stage import CODE, STORE, store_lock
+from surfel.harness.store.state import State, states, summary
+from surfel.harness.store.sweep import Run, Sweep
 from surfel.harness.tracking.follow import check_tracker, finish_tracking
 
 LONGEST_POLL_SECONDS = 30
@@ -32,49 +29,55 @@ LONGEST_POLL_SECONDS = 30
 logger = logging.getLogger(__name__)
 
 
-def run_sweep(runs: list[Run], launch: Launch, layout: Layout) -> None:
+def run_sweep(plan: Plan) -> Sweep | None:
+    """Returns the sweep once it has ended, or with wait=false once it is launched. A dry run returns None."""
+    launch = plan.launch
     stop_on_signals()
     try:
-        prepare_scenes((run.settings.data for run in runs), launch.dry_run)
-        sweep = place(runs, launch, layout)
-        check_tools(sweep, fetch=not launch.dry_run)
+        placer = Placer(plan)
+        work = Work(sweep := placer.sweep())
+        work.check_tools(placer.files, fetch=not launch.dry_run)
         check_tracker(launch.tracker)
-        untrained = (run.settings for run in sweep.runs if not run.stages["train"].is_done())
-        for line in describe_choices(untrained, launch):
+        trainings = (run.settings for run, stages in work.missing.items() if "train" in stages)
+        for line in announcements(trainings, launch.cluster, placer.files):
             logger.info(line)
         if launch.dry_run:
-            print(describe_work(sweep))
-            return
-        _launch(sweep, launch)
+            print(work.describe())
+            return None
+        _launch(work, launch, placer)
         found = _wait(sweep) if launch.wait else states(sweep)
     except Stopped as stop:
-        going_on = "SLURM's jobs go on, and the" if isinstance(launch.cluster, SlurmCluster) else "The"
+        going_on = "SLURM's jobs go on, and the" if launch.cluster.kind == "slurm" else "The"
         print(f"\nStopped. {going_on} same command takes the sweep up again.", file=sys.stderr)
         sys.exit(128 + stop.signal)
     if any(state.is_active for state in found.values()):
         print(f"{summary(found)}. The `status` command follows them, and their table will be in {sweep.folder}")
     else:
         _report(sweep, launch, found)
+    return sweep
 
 
-def _launch(sweep: Sweep, launch: Launch) -> None:
-    cluster, slots = launch.cluster, []
-    if not all(stage.is_done() for run in sweep.runs for stage in run.stages.values()):
-        if isinstance(cluster, SlurmCluster):
-            slurm.check_available()
+def _launch(work: Work, launch: Launch, placer: Placer) -> None:
+    sweep, cluster, slots = work.sweep, launch.cluster, []
+    if any(work.missing.values()):
+        if cluster.kind == "slurm":
+            slurm.check_available(placer.device)
         else:
-            slots = local.slots(sweep.runs[0].settings.device, cluster)
+            slots = local.slots(placer.device, cluster)
 
     with ExitStack() as driving:
         # Two commands for one sweep take turns here, so the second finds the first one's jobs.
         with locked(sweep.folder / ".launch"):
-            sweep.save()
-            jobs = _missing_jobs(sweep, launch)
-            if not jobs:
-                return
-            for job in jobs:
-                job.save("queued")
-            if isinstance(cluster, SlurmCluster):
+            with locked(store_lock(launch.out)):
+                sweep.save()
+                work.restore_copies()
+                if not (groups := _groups_to_compute(sweep)):
+                    return
+                code, checkout = placer.source.freeze(launch.out / STORE / CODE), checkout_state()
+                jobs = [Job(sweep, group, launch, code, checkout) for group in groups]
+                for job in jobs:
+                    job.save("queued")
+            if cluster.kind == "slurm":
                 with deferring_signals():  # or jobs could be in SLURM's queue with no record of them here
                     slurm.submit(jobs, cluster)
                 return
@@ -82,28 +85,26 @@ def _launch(sweep: Sweep, launch: Launch) -> None:
                 local.detach(jobs)
                 return
             driving.enter_context(locked(sweep.lock))
-        local.run_jobs(jobs, slots)
+        local.run_jobs(jobs, slots or local.slots(placer.device, cluster))
 
 
-def _missing_jobs(sweep: Sweep, launch: Launch) -> list[Job]:
+def _groups_to_compute(sweep: Sweep) -> list[list[Run]]:
     """Concludes the runs whose stages are all in the store. The rest, unless under way, are grouped by training."""
     groups = defaultdict(list)
     for run, state in states(sweep).items():
-        if state.is_active or state.kind == "done":
-            continue
-        (run.folder / FILE).unlink(missing_ok=True)
-        slurm.forget(run)
-        if all(stage.is_done() for stage in run.stages.values()):
-            run.conclude()
-        else:
-            groups[run.stages["train"]].append(run)
-    if not groups:
-        return []
-    code, checkout = freeze(launch.out / "store" / "code", sweep.runs[0].settings.plugins), checkout_state()
-    return [Job(sweep, group, launch, code, checkout) for group in groups.values()]
+        if run.is_done():
+            run.refresh()
+        elif not state.is_active:
+            for name in (FILE, RECEIPT):
+                (run.folder / name).unlink(missing_ok=True)
+            if all(stage.is_done() for stage in run.stages.values()):
+                run.conclude()
+            else:
+                groups[next(iter(run.stages.values()))].append(run)
+    return list(groups.values())
 
 
-def _wait(sweep: Sweep) -> dict[SweepRun, State]:
+def _wait(sweep: Sweep) -> dict[Run, State]:
     started, shown = time.monotonic(), None
     while True:
         found = states(sweep)
@@ -114,7 +115,7 @@ def _wait(sweep: Sweep) -> dict[SweepRun, State]:
         time.sleep(min(1 + (time.monotonic() - started) / 60, LONGEST_POLL_SECONDS))
 
 
-def _report(sweep: Sweep, launch: Launch, found: dict[SweepRun, State]) -> None:
+def _report(sweep: Sweep, launch: Launch, found: dict[Run, State]) -> None:
     for run, state in found.items():
         # Under the lock, since a network file system may show a job's own result only now.
         if state.kind == "failed":

@@ -4,7 +4,7 @@ import faulthandler
 import logging
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -14,11 +14,11 @@ from surfel.files import locked, remove_partial_files
 from surfel.harness.launch import slurm
 from surfel.harness.launch.process import set_up_process
 from surfel.harness.launch.provenance import process_state
-from surfel.harness.launch.signals import Stopped
-from surfel.harness.plan.groups import USER_PLUGINS
+from surfel.harness.stages.signals import Stopped
+from surfel.harness.plan.inputs import InputFiles
 from surfel.harness.report.table import save_table
 from surfel.harness.store.job import Job
-from surfel.harness.store.stage import Stage, input_digest, inputs_of
+from surfel.harness.store.stage import Stage
 from surfel.harness.store.sweep import Run
 from surfel.harness.tracking.follow import mirrored
 
@@ -70,9 +70,7 @@ def _attempt(job: Job, run: Run, failures: dict[Stage, str]) -> str | None:
 
     logger.info("Run %d of %d: %s", job.sweep.runs.index(run) + 1, len(job.sweep.runs), run.label)
     remove_partial_files(run.folder)
-    inputs = Inputs(
-        run.settings, run.stages["train"].output, run.stages["mesh"].output if "mesh" in run.stages else None
-    )
+    files, inputs = InputFiles(), None
     for name, stage in run.stages.items():
         if stage in failures:
             return failures[stage]
@@ -81,7 +79,10 @@ def _attempt(job: Job, run: Run, failures: dict[Stage, str]) -> str | None:
                 for folder in (stage.folder, stage.folder / "previews"):
                     remove_partial_files(folder)
                 if not stage.is_done():
-                    stage.finish(_compute(job, run, name, inputs))
+                    _check_inputs(run, name, files)
+                    inputs = inputs or Inputs(run, files.benchmark(run.settings), job.launch.checkpoint_seconds)
+                    stage.clear()
+                    stage.finish(_compute(job, name, inputs))
                 stage.checkpoint.unlink(missing_ok=True)
         except (SurfelError, OSError) as error:
             failures[stage] = str(error)
@@ -95,22 +96,17 @@ def _attempt(job: Job, run: Run, failures: dict[Stage, str]) -> str | None:
     return None
 
 
-def _compute(job: Job, run: Run, name: str, inputs: "Inputs") -> dict[str, Any]:
-    stage, reads = run.stages[name], "score" if name == "score" else "train"
-    if input_digest(reads, *inputs_of(run.settings)) != run.inputs[reads]:
-        raise SurfelError(f"The files of {run.settings.data.folder} have changed since the sweep was launched.")
-    compute = import_module(f"surfel.harness.stages.{name}").compute
-    arguments = {
-        "train": (inputs, stage, job.launch.checkpoint_seconds, job.code / USER_PLUGINS),
-        "score": (run.settings.data, inputs.mesh_file),
-    }
-    record = timed(lambda: compute(*arguments.get(name, (inputs,))))
-    origin = {**job.checkout, "code": stage.folder.name, "source": job.code.name, **process_state(inputs.device)}
-    return record | {"provenance": origin}
+def _check_inputs(run: Run, name: str, files: InputFiles) -> None:
+    for stage in {name, name if name == "score" else next(iter(run.stages))}:
+        if files.digest(stage, run.settings) != run.inputs[stage]:
+            raise SurfelError(f"The files that {run.label} reads have changed since the sweep was launched.")
+    if name == "train" and "score" in run.stages:
+        files.benchmark(run.settings).check_truth()
 
 
-def timed(compute: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    """A stage's record with its seconds, unless it counts them itself, as a resumed training does."""
-    start = time.monotonic()
-    record = compute()
-    return {"seconds": time.monotonic() - start, **record}
+def _compute(job: Job, name: str, inputs: "Inputs") -> dict[str, Any]:
+    """The stage's record, with its seconds unless it counts them itself, as a resumed training does."""
+    run, start = inputs.run, time.monotonic()
+    record = import_module(f"surfel.harness.stages.{name.partition('.')[0]}").compute(inputs, run.stages[name])
+    origin = {**job.checkout, **run.codes[name], "source": job.code.name, **process_state(run.settings.device)}
+    return {"seconds": time.monotonic() - start, **record, "provenance": origin}

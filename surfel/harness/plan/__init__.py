@@ -1,0 +1,1 @@
+"""From a command line to runs, and to their places in the store."""

@@ -1,113 +1,140 @@
 """Checks a plan against the disk, and finds its runs' places in the store. Nothing is written there."""
 
 import logging
-from collections import Counter
-from importlib.util import find_spec
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
-from surfel.digest import digest
+from surfel.config.compose import used_device
+from surfel.config.schema import Config
+from surfel.digest import data_digest, digest, remembered
 from surfel.errors import SurfelError
-from surfel.harness.config import Launch, plain
-from surfel.harness.datasets import has_test_views
-from surfel.harness.effective import effective_settings
-from surfel.harness.plan.compose import Run
-from surfel.harness.store.layout import Layout
-from surfel.harness.store.stage import Store, inputs_of
-from surfel.harness.store.sweep import Run as SweepRun
-from surfel.harness.store.sweep import Sweep, file_name
-
-logger = logging.getLogger(__name__)
+from surfel.harness.plan.compose import Plan
+from surfel.harness.plan.effective import effective_settings, parent_of, parts_of
+from surfel.harness.plan.inputs import InputFiles, other_files, part_files, reads_scene
+from surfel.harness.plan.source import Source
+from surfel.harness.store.stage import STORE, Stage
+from surfel.harness.store.sweep import REPEATS, Run, Sweep, file_name, runs_in
+from surfel.parts import chosen_parts, is_ours, load_part, module_name
+from surfel.settings import Settings
 
 
-def place(runs: list[Run], launch: Launch, layout: Layout) -> Sweep:
-    """The sweep's folder is named by its content: the same runs, in any order, come back to it."""
-    store = Store(launch.out)
-    _check_data(runs, store)
-    _warn_of_idle_losses(runs)
-    names = [file_name(",".join(f"{key}={value}" for key, value in sorted(run.axes.items())) or "run") for run in runs]
-    stages = [store.stages(run.settings, launch.older_code == "accept") for run in runs]
-    older = [[name for name, stage in own.items() if stage.folder.name != store.code(name)] for own in stages]
-    paths = [[str(stage.folder.relative_to(store.folder)) for stage in own.values()] for own in stages]
+class Placer:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.launch, first = plan, plan.launch, plan.runs[0].settings
+        self.device = used_device(first.device, self.launch.cluster.kind == "slurm")
+        self.files, self.source = InputFiles(), Source(first.plugins)
+        self._loadable: dict[str, bool] = {}
+        self._scenes: dict[str, str] = {}
 
-    data = runs[0].settings.data
-    swept = sorted(key for key in runs[0].axes if key not in ("seed", "data.scene"))
-    title = (
-        Path(launch.sweep).stem
-        if launch.sweep
-        else "-".join(swept) or (data.kind if len(runs) > 1 else data.folder.name)
-    )
-    folder = launch.out / file_name(f"{title.lower()[:40]}-{digest(sorted(zip(names, paths, older, strict=True)))[:8]}")
-    placed = [
-        SweepRun(
-            folder / name, run.axes, list(run.overrides), plain(run.settings), own,
-            {stage: store.input_digest(stage, *inputs_of(run.settings)) for stage in own}, older_code,
-        )
-        for run, name, own, older_code in zip(runs, names, stages, older, strict=True)
-    ]  # fmt: skip
-    return Sweep(folder, placed, layout)
+    def sweep(self) -> Sweep:
+        """The sweep's folder is named by its content: the same runs, in any order, come back to it."""
+        runs = [replace(run, config=run.config | {"device": self.device}) for run in self.plan.runs]
+        self._check(runs)
+        placed = [self._place(run) for run in runs]
+        names = [file_name(",".join(f"{key}={value}" for key, value in sorted(run.axes.items())) or "run") for run in runs]
+        paths = [[str(stage.folder.relative_to(self.launch.out)) for stage in run.stages.values()] for run in placed]
+        content = digest(sorted(zip(names, paths, (run.older_code for run in placed), strict=True)))
+        folder = self.launch.out / file_name(f"{self._title().lower()[:40]}-{content[:8]}")
+        placed = [replace(run, folder=folder / name) for run, name in zip(placed, names, strict=True)]
+        return Sweep(folder, placed, self.plan.layout, self.source.modules)
+
+    def _title(self) -> str:
+        first, *others = self.plan.runs
+        if self.launch.sweep:
+            return Path(self.launch.sweep).stem
+        if given := first.settings.mesh_file or first.settings.surfels_file:
+            return f"score-{given.stem}"
+        data, swept = first.settings.data, sorted(key for key in first.axes if key not in REPEATS)
+        return "-".join(swept) or (data.kind if others else data.folder.name)
+
+    def _stages(self, settings: Settings) -> dict[str, Config]:
+        stages = effective_settings(settings)
+        if not (self.files.benchmark(settings).protocol or settings.mesh_file):
+            stages.pop("score", None)
+        return stages
+
+    def _check(self, runs: list[Run]) -> None:
+        """One error for all the scenes. The user's parts are imported now, since that can add to Python's path."""
+        faults: dict[str, str] = {}
+        imported = set()
+        for settings in (run.settings for run in runs):
+            for part in chosen_parts(settings).items():
+                if not is_ours(*part[0]) and repr(part) not in imported:
+                    imported.add(repr(part))
+                    load_part(*part[0], settings)
+            for stage in self._stages(settings) if (key := repr(settings.data)) not in faults else ():
+                try:
+                    # Poses are found before a run is named, since its name covers them.
+                    if reads_scene(stage, settings) and key not in self._loadable:
+                        self._loadable[key] = self.files.benchmark(settings).prepare(self.launch.dry_run)
+                    self.files.digest(stage, settings)
+                except SurfelError as error:
+                    faults[key] = f"{faults.get(key, '')}\n{error}"
+        if faults:
+            raise SurfelError("\n".join(dict.fromkeys(fault.strip() for fault in faults.values())))
+
+    def _place(self, run: Run) -> Run:
+        settings, stages, older = run.settings, {}, []
+        effective, benchmark = self._stages(settings), self.files.benchmark(settings)
+        inputs = {name: self.files.digest(name, settings) for name in effective}
+        codes: dict[str, Any] = {}
+        for name, values in effective.items():
+            core, _ = self._closure(f"surfel.harness.stages.{name.partition('.')[0]}")
+            parts = {"=".join(part): self._closure(module_name(*part)) for part in parts_of(name, settings)}
+            codes[name] = {"code": core, "parts": {part: users or ours for part, (ours, users) in parts.items()}}
+            data = inputs[name]
+            if reads_scene(name, settings):
+                values = {key: value for key, value in values.items() if key != "data"}
+                data = digest([self._scene(settings, effective[name]["data"]), data_digest(other_files(name, settings))])
+            key = digest([values, data, [users for _, users in parts.values()], name == "score" and benchmark.protocol])
+            parent = stages[before].folder if (before := parent_of(name, [*effective])) else self.launch.out / STORE
+            stages[name] = Stage(parent / f"{name}-{key}" / digest([core, [ours for ours, _ in parts.values()]]))
+            if self.launch.older_code == "accept" and not stages[name].is_done():
+                wanted = _identity(name, effective, inputs, codes, settings)
+                if found := [each for each in self._earlier.get(wanted, []) if each.folder.parents[1] == parent]:
+                    stages[name] = found[-1]
+                    older.append(name)
+        scoring = {key: getattr(benchmark, key) for key in ("protocol", "threshold", "unit") if "score" in stages}
+        return replace(run, stages=stages, inputs=inputs, older_code=older, codes=codes, scoring=scoring)
+
+    def _closure(self, module: str) -> tuple[str, str | None]:
+        return self.source.closure(module, self.device.partition(":")[0])
+
+    def _scene(self, settings: Settings, keys: Config) -> str:
+        """The digest of the scene as it is loaded, which the cache keeps while its files and its loader stay the same."""
+        kind, background = settings.data.kind, settings.train.background_color
+        if (known := repr((settings.data, background))) not in self._scenes:
+            benchmark = self.files.benchmark(settings)
+            files = data_digest([*benchmark.files(), *([] if is_ours("data", kind) else part_files("data", kind, settings))])
+            key = [files, keys, background, self.source.closure(module_name("data", kind), "cpu")]
+            loadable = self._loadable[repr(settings.data)]
+            logging.disable(logging.INFO)  # the job says what it finds
+            try:
+                self._scenes[known] = remembered(key, lambda: benchmark.load(background).digest()) if loadable else digest(key)
+            finally:
+                logging.disable(logging.NOTSET)
+        return self._scenes[known]
+
+    @cached_property
+    def _earlier(self) -> dict[str, list[Stage]]:
+        """The finished stages of the earlier sweeps, oldest first, by all that decides them but our own source."""
+        found: dict[str, list[Stage]] = {}
+        for run in runs_in(self.launch.out):
+            config = run.config
+            if config["device"] == "auto" and (result := run.result()):  # the first results left it open
+                config = config | {"device": "cuda" if result.provenance.get("kernels") == "cuda" else "cpu"}
+            settings = replace(run, config=config).settings
+            effective = effective_settings(settings)
+            for name, stage in run.stages.items():
+                if name in effective and stage.is_done():
+                    stage = Stage(self.launch.out / stage.folder.relative_to(run.folder.parents[1]))
+                    found.setdefault(_identity(name, effective, run.inputs, run.codes, settings), []).append(stage)
+        return found
 
 
-def check_tools(sweep: Sweep, fetch: bool) -> None:
-    """Finds now what a later stage would miss, and fetches LPIPS's weights while there is a network."""
-
-    def needing(stage: str) -> list[SweepRun]:
-        return [run for run in sweep.runs if stage in run.stages and not run.stages[stage].is_done()]
-
-    if needing("mesh") and not find_spec("open3d"):
-        raise SurfelError("Meshing needs Open3D, which is not installed. until=train does without it.")
-    if fetch and any(
-        data.lpips and has_test_views(data) for data in {run.settings.data for run in needing("evaluate")}
-    ):
-        from surfel.metrics.lpips import fetch_weights
-
-        try:
-            fetch_weights()
-        except SurfelError as error:
-            raise SurfelError(f"{error} data.lpips=false does without it.") from error
-
-
-def describe_work(sweep: Sweep) -> str:
-    """What a launch would compute for each run, and what it would reuse."""
-    lines, planned, totals = [], set(), Counter[str]()
-    for run in sweep.runs:
-        words = []
-        for name, stage in run.stages.items():
-            reused = stage.is_done() or stage in planned
-            planned.add(stage)
-            totals["reused" if reused else name] += 1
-            words.append(f"reuse {name}" if reused else f"resume {name}" if stage.checkpoint.exists() else name)
-        lines.append(f"{run.label}: {', '.join(words)}")
-    counts = ", ".join(f"{totals[name]} to {name}" for name in ("train", "mesh", "score"))
-    return "\n".join([*lines, f"{len(sweep.runs)} runs: {counts}; {totals['reused']} stages reused. In {sweep.folder}"])
-
-
-def _check_data(runs: list[Run], store: Store) -> None:
-    """One error for all the scenes."""
-    faults = []
-    for stage, inputs in dict.fromkeys(
-        (stage, inputs_of(run.settings)) for run in runs for stage in effective_settings(run.settings)
-    ):
-        try:
-            store.input_digest(stage, *inputs)
-        except SurfelError as error:
-            faults.append(str(error))
-    if faults:
-        raise SurfelError("\n".join(dict.fromkeys(faults)))
-
-
-def _warn_of_idle_losses(runs: list[Run]) -> None:
-    warnings = set()
-    for run in runs:
-        for name, loss in run.settings.loss.items():
-            if loss.weight and loss.after + 1 >= run.settings.train.iterations:
-                warnings.add(f"Training stops before loss.{name}.after, so that loss will have no effect.")
-        for name in ("dist", "normal"):
-            term = getattr(run.settings, name)
-            if term.weight and getattr(run.settings.warmup, name) + 1 >= run.settings.train.iterations:
-                warnings.add(f"Training stops before warmup.{name} is over, so that loss will have no effect.")
-            if term.form != "none" and not term.weight and f"{name}={term.form}" in run.overrides:
-                warnings.add(
-                    f"{name}={term.form} has weight 0 under this data and recipe. Set {name}.weight to use it."
-                )
-    for warning in sorted(warnings):
-        logger.warning(warning)
+def _identity(name: str, effective: Config, inputs: Config, codes: Config, settings: Settings) -> str:
+    parts = codes.get(name, {}).get("parts", {})
+    users = [parts.get("=".join(part)) for part in parts_of(name, settings) if not is_ours(*part)]
+    return digest([name, effective[name], inputs.get(name), users])

@@ -12,13 +12,12 @@ import torch
 from PIL import Image
 
 from surfel.files import replacing, write_text
-from surfel.harness.launch.signals import deferring_signals
-from surfel.harness.stages.inputs import Inputs
-from surfel.harness.stages.plugins import extra_losses
+from surfel.harness.stages.signals import deferring_signals
 from surfel.train.checkpoint import DamagedCheckpointError, restore_checkpoint, save_checkpoint
 from surfel.train.trainer import CHECK_INTERVAL, Trainer
 
 if TYPE_CHECKING:
+    from surfel.harness.stages.inputs import Inputs
     from surfel.harness.store.stage import Stage
 
 PREVIEWS = 10
@@ -27,29 +26,29 @@ CURVE_SECONDS = 10
 logger = logging.getLogger(__name__)
 
 
-def compute(inputs: Inputs, stage: "Stage", checkpoint_seconds: float, plugins: Path) -> dict[str, Any]:
-    trainer = Trainer.at_start(inputs.scene, inputs.settings, inputs.device, extra_losses(inputs, plugins))
+def compute(inputs: "Inputs", stage: "Stage") -> dict[str, Any]:
+    trainer = Trainer(inputs.scene, inputs.run.settings)
     started = time.monotonic() - _resume(stage.checkpoint, trainer)
     saved_at = drawn_at = time.monotonic()
-    total = inputs.settings.train.iterations
+    total = trainer.settings.train.iterations
     preview_interval = CHECK_INTERVAL * max(1, total // (PREVIEWS * CHECK_INTERVAL))
 
     with deferring_signals() as signalled, ExitStack() as at_end:
         at_end.callback(_save_curves, trainer, stage.folder)  # of a run that fails too
         for step in trainer.run(signalled):
             if (step - 1) % preview_interval == 0 or step == total:
-                _save_previews(inputs, trainer, stage.folder / "previews", step - 1)
+                _save_previews(trainer, stage.folder / "previews", step - 1)
             if time.monotonic() - drawn_at > CURVE_SECONDS:
                 _save_curves(trainer, stage.folder)
                 drawn_at = time.monotonic()
-            if signalled() or time.monotonic() - saved_at > checkpoint_seconds:
+            if signalled() or time.monotonic() - saved_at > inputs.checkpoint_seconds:
                 save_checkpoint(stage.checkpoint, trainer, time.monotonic() - started)
                 saved_at = time.monotonic()
                 if signalled():
                     logger.info("Saved a checkpoint at step %d.", step)
                     break
         seconds = time.monotonic() - started
-    inputs.save_surfels(trainer.surfels, stage.output)
+    trainer.model().save(stage.folder / "surfels.ply")
     return {"surfels": len(trainer.surfels), "seconds": seconds}
 
 
@@ -73,9 +72,9 @@ def _save_curves(trainer: Trainer, folder: Path) -> None:
     write_text(folder / "curves.csv", text.getvalue())
 
 
-def _save_previews(inputs: Inputs, trainer: Trainer, folder: Path, step: int) -> None:
+def _save_previews(trainer: Trainer, folder: Path, step: int) -> None:
     """The first view's colour, depth (nearer is brighter) and normals."""
-    maps = inputs.render(inputs.scene.views[0], trainer.surfels)
+    maps = trainer.model().render(trainer.scene.views[0])
     depth = maps.median_depth
     nearness = torch.where(depth > 0, 0.5 * depth[depth > 0].nanmedian() / depth, 0)
     for name, image in {"render": maps.color, "depth": nearness, "normal": 0.5 - 0.5 * maps.normal}.items():

@@ -1,0 +1,1 @@
+"""What sweeps leave on disk: stages, runs, results and jobs."""

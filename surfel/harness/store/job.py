@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from surfel.config.schema import plain, validate
 from surfel.files import read_json, write_json
-from surfel.harness.config import Launch, plain, validate
+from surfel.harness.config import Launch
 from surfel.harness.store.sweep import Run, Sweep
 
 FORMAT = 1
-_TICKET = "job.json"
+TICKET, RECEIPT = "job.json", "slurm.json"
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Job:
     def command(self, module: str = "surfel.harness.launch.worker") -> list[str]:
         """Of a process whose `main` gets this job back through `from_arguments`."""
         script = self.code / "surfel/harness/launch/bootstrap.py"
-        return [sys.executable, "-P", str(script), module, str(self.runs[0].folder / _TICKET)]
+        return [sys.executable, "-P", str(script), module, str(self.runs[0].folder / TICKET)]
 
     def save(self, state: str) -> None:
         """`state` is queued, started or stopped. Each run's folder gets a copy, which `status` reads."""
@@ -34,7 +35,7 @@ class Job:
             "launch": plain(self.launch), "code": str(self.code), "checkout": self.checkout,
         }  # fmt: skip
         for run in self.runs:
-            write_json(run.folder / _TICKET, ticket)
+            write_json(run.folder / TICKET, ticket)
 
     @classmethod
     def from_arguments(cls, arguments: list[str]) -> Self:
@@ -48,4 +49,9 @@ class Job:
 
 
 def read_ticket(run: Run) -> dict[str, Any] | None:
-    return read_json(run.folder / _TICKET, FORMAT)
+    return read_json(run.folder / TICKET, FORMAT)
+
+
+def read_receipt(run: Run) -> dict[str, Any] | None:
+    """The `id` and `log` of the SLURM job that the run was last given to."""
+    return read_json(run.folder / RECEIPT, FORMAT)

@@ -1,25 +1,31 @@
-"""The result store: one folder for each stage ever computed, named by all that decides its output.
+"""The store: one folder for each stage ever computed, named by all that decides its output.
 
 A stage's folder is PARENT/NAME-SETTINGS/CODE, where PARENT is the folder of the stage that it reads, SETTINGS covers
-its effective settings, its data and the user's losses, and CODE our source.
-`stage.json` is written last, and says that it is done.
+its effective settings, its data and the user's own code, and CODE our source.
+`stage.json` is written last, and says that it is done and what its files hold.
 """
 
+import shutil
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from surfel.data.priors import prior_files
-from surfel.digest import data_digest, digest
-from surfel.files import read_json, write_json
-from surfel.harness.config import Data, RunSettings
-from surfel.harness.datasets import ground_truth, scene_files
-from surfel.harness.effective import PARENTS, effective_settings
-from surfel.harness.store.code import loss_code, stage_code
+from surfel.digest import file_digest
+from surfel.errors import SurfelError
+from surfel.files import read_json, replacing, write_json
+from surfel.harness.store.result import CURVES, MESH, MODEL
 
 FORMAT = 1
 RECORD = "stage.json"
+STORE, CODE = "store", "code"
+OUTPUTS = (MODEL, "surfels.learned.npz", CURVES, MESH, "errors.ply")  # which a run's folder shows
+
+Record = dict[str, Any]
+
+
+def store_lock(out: Path) -> Path:
+    """Held while a launch takes its place in the store, and while the store is cleared."""
+    return out / STORE / ".lock"
 
 
 @dataclass(frozen=True)
@@ -27,9 +33,8 @@ class Stage:
     folder: Path
 
     @property
-    def output(self) -> Path:
-        """The surfels or the mesh."""
-        return self.folder / "output.ply"
+    def name(self) -> str:
+        return self.folder.parent.name.rpartition("-")[0]
 
     @property
     def checkpoint(self) -> Path:
@@ -39,47 +44,59 @@ class Stage:
     def lock(self) -> Path:
         return self.folder / "lock"
 
+    def record(self) -> Record | None:
+        try:
+            return read_json(self.folder / RECORD, FORMAT)
+        except SurfelError:
+            return None
+
+    def files(self) -> dict[str, Path]:
+        """Its outputs, by the names that a run's folder gives them."""
+        files = {name: self.folder / name for name in OUTPUTS if (self.folder / name).exists()}
+        if (first := self.folder / "output.ply").exists():  # the first stores' name for a model or a mesh
+            files[MESH if self.name == "mesh" else MODEL] = first
+        return files
+
     def is_done(self) -> bool:
-        return (self.folder / RECORD).exists()
+        """Whether it was finished, and its files still hold what was written."""
+        record = self.record()
+        if record and "files" not in record:
+            return bool(self.files().keys() - {CURVES}) or self.name in ("evaluate", "score")
+        return bool(record and holds(self.folder, record))
 
-    def record(self) -> dict[str, Any] | None:
-        return read_json(self.folder / RECORD, FORMAT)
+    def clear(self) -> None:
+        """Before it is computed again. The stages inside it were made from the files that it had."""
+        (self.folder / RECORD).unlink(missing_ok=True)
+        for child in self.folder.glob("*-*/"):
+            shutil.rmtree(child)
 
-    def finish(self, record: dict[str, Any]) -> None:
-        if self.output.exists():
-            self.output.chmod(0o444)  # the runs' folders link to it, and an edit there would change the store
-        write_json(self.folder / RECORD, {"format": FORMAT, **record})
+    def finish(self, record: Record) -> None:
+        files = {name: _stamp(path) | {"sha256": file_digest(path)} for name, path in self.files().items()}
+        write_json(self.folder / RECORD, record | {"format": FORMAT, "files": files})
 
-
-def inputs_of(settings: RunSettings) -> tuple[Data, tuple[str, ...]]:
-    """Its data, and the folders of the priors that its losses read."""
-    return settings.data, tuple(
-        folder for loss in settings.loss.values() if loss.weight for folder in loss.priors.values()
-    )
-
-
-def input_digest(stage: str, data: Data, priors: tuple[str, ...]) -> str | None:
-    """Of the files that the stage is the first to read."""
-    if stage == "train":
-        return data_digest([*scene_files(data), *(file for name in priors for file in prior_files(data.folder / name))])
-    return data_digest(ground_truth(data).files()) if stage == "score" else None
+    def restore(self, source: Path, record: Record) -> None:
+        """Takes its files back from a run's folder that `holds` them."""
+        for name in record["files"]:
+            copy_file(source / name, self.folder / name)
+        self.finish(record)
 
 
-class Store:
-    def __init__(self, out: Path) -> None:
-        self.folder = out / "store"
-        self.input_digest = cache(input_digest)
-        self.code = cache(stage_code)
-        self.loss_code = cache(loss_code)
+def holds(folder: Path, record: Record) -> bool:
+    """Whether the folder has the files of a stage's record. One that is untouched since is not read."""
+    return all(is_intact(folder / name, written) for name, written in record["files"].items())
 
-    def stages(self, settings: RunSettings, accept_older_code: bool) -> dict[str, Stage]:
-        """Where each of the run's stages is, or will be."""
-        stages: dict[str, Stage] = {}
-        for name, effective in effective_settings(settings).items():
-            parent = stages[before].folder if (before := PARENTS[name]) else self.folder
-            losses = [self.loss_code(settings.plugins, loss) for loss in effective.get("loss", ())]
-            versions = parent / f"{name}-{digest([effective, self.input_digest(name, *inputs_of(settings)), losses])}"
-            stages[name] = Stage(versions / self.code(name))
-            if accept_older_code and not stages[name].is_done() and (records := list(versions.glob(f"*/{RECORD}"))):
-                stages[name] = Stage(max(records, key=lambda record: record.stat().st_mtime).parent)
-        return stages
+
+def is_intact(path: Path, written: dict[str, Any]) -> bool:
+    if not path.is_file() or (stamp := _stamp(path))["size"] != written["size"]:
+        return False
+    return stamp["modified"] == written["modified"] or file_digest(path) == written["sha256"]
+
+
+def copy_file(source: Path, target: Path) -> None:
+    """Never a link, through which saving over one file would change the other."""
+    with replacing(target) as temporary:
+        shutil.copy2(source, temporary)
+
+
+def _stamp(path: Path) -> dict[str, Any]:
+    return {"size": (stat := path.stat()).st_size, "modified": stat.st_mtime_ns}

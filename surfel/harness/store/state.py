@@ -1,32 +1,36 @@
 """What has become of each run of a sweep."""
 
+import getpass
+import shutil
+import subprocess
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
+from surfel.errors import SurfelError
 from surfel.files import is_locked
-from surfel.harness.launch import slurm
-from surfel.harness.store.job import read_ticket
+from surfel.harness.store.job import read_receipt, read_ticket
 from surfel.harness.store.sweep import Run, Sweep
 
-KINDS = ("done", "running", "queued", "stopped", "failed")
+Kind = Literal["done", "running", "queued", "stopped", "failed"]
 
 
 @dataclass(frozen=True)
 class State:
-    kind: Literal["done", "running", "queued", "stopped", "failed"]
+    kind: Kind
     reason: str | None = None
     log: Path | None = None
 
     @property
     def is_active(self) -> bool:
-        return self.kind in ("running", "queued")
+        """Whether it is known to be under way, so that a command should wait for it."""
+        return self.kind in ("running", "queued") and not self.reason
 
 
 def states(sweep: Sweep) -> dict[Run, State]:
     """Signs of life are read before results, so that a job which ends meanwhile is not taken for dead."""
-    queue, driven = cache(slurm.queue), is_locked(sweep.lock)
+    queue, driven, has_slurm = cache(_slurm_queue), is_locked(sweep.lock), shutil.which("squeue")
 
     def from_result(run: Run) -> State | None:
         result = run.result()
@@ -35,8 +39,7 @@ def states(sweep: Sweep) -> dict[Run, State]:
     def unfinished(run: Run) -> State:
         if is_locked(run.lock):
             return State("running")
-        receipt = slurm.receipt(run)
-        if receipt:
+        if (receipt := read_receipt(run)) and has_slurm:
             waiting = (ids := queue()) is None or receipt["id"] in ids
         else:
             same_job = (read_ticket(run) or {}).get("runs", [])
@@ -50,20 +53,41 @@ def states(sweep: Sweep) -> dict[Run, State]:
             return State("stopped")
         if not receipt:
             return State("failed", "Its process ended without a result: it was killed, or the disk is full.", run.log)
+        if not has_slurm:
+            return State("queued" if state == "queued" else "stopped", "There is no squeue here to ask.")
         log = Path(receipt["log"])
-        return State(
-            "failed", f"SLURM job {receipt['id']} ended without a result. {slurm.last_words(log)}".strip(), log
-        )
+        return State("failed", f"SLURM job {receipt['id']} ended without a result. {_last_words(log)}".strip(), log)
 
     return {run: from_result(run) or unfinished(run) for run in sweep.runs}
 
 
 def summary(found: dict[Run, State]) -> str:
     kinds = [state.kind for state in found.values()]
-    return ", ".join(f"{kinds.count(kind)} {kind}" for kind in KINDS if kind in kinds)
+    return ", ".join(f"{kinds.count(kind)} {kind}" for kind in get_args(Kind) if kind in kinds)
 
 
 def failures(found: dict[Run, State]) -> list[str]:
-    return [
-        f"  {run.label}: {state.reason}\n    Log: {state.log}" for run, state in found.items() if state.kind == "failed"
-    ]
+    failed = {run: state for run, state in found.items() if state.kind == "failed"}
+    return [f"  {run.label}: {state.reason}\n    Log: {state.log}" for run, state in failed.items()]
+
+
+def raise_if_unfinished(sweep: Sweep) -> None:
+    """For a sweep that has ended with runs that are not done."""
+    first, *others = (found := states(sweep)).values()
+    if first.kind == "failed" and not others:
+        raise SurfelError(first.reason)
+    if not any(state.is_active for state in found.values()) and any(state.kind != "done" for state in found.values()):
+        raise SurfelError("\n".join([f"Not all runs are done: {summary(found)}.", *failures(found)]))
+
+
+def _slurm_queue() -> set[str] | None:
+    """The ids of this user's jobs that wait or run. None if SLURM does not answer, which tells nothing of them."""
+    command = ["squeue", "--noheader", "--array", "--all", "--user", getpass.getuser(), "--format", "%i"]
+    answer = subprocess.run(command, capture_output=True, text=True)
+    return set(answer.stdout.split()) if answer.returncode == 0 else None
+
+
+def _last_words(log: Path) -> str:
+    """SLURM writes why it ended a job into the job's log."""
+    lines = log.read_text(errors="replace").splitlines() if log.is_file() else []
+    return next((line.strip() for line in reversed(lines) if "error" in line.lower()), "")

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 from surfel.errors import SurfelError
 from surfel.harness.config import Tracker
-from surfel.harness.launch.signals import Stopped
+from surfel.harness.stages.signals import Stopped
 from surfel.harness.store.job import Job
 from surfel.harness.store.sweep import Run, Sweep
 from surfel.harness.tracking.process import catch_up, started

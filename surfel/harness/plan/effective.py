@@ -1,0 +1,82 @@
+"""The settings that affect each stage of a run. Two runs for which they are equal compute the same."""
+
+from dataclasses import fields
+from typing import Any
+
+from surfel.config.schema import Config, plain
+from surfel.parts import is_ours
+from surfel.settings import Settings, TrainingSettings
+
+_FOLLOWED = ("steps", "settle", "period", "dist_warmup", "normal_warmup", "early_warmup")  # only by other settings
+_LOADING = ("downscale", "max_pixels", "photos", "holdout", "object")
+_SCORING = ("f1_distance", "tau", "sampling")
+
+
+def effective_settings(settings: Settings) -> dict[str, Config]:
+    """For each stage, in order, what matters beyond the stage that it reads and the contents of its files.
+
+    A setting is left out only where it provably has no effect: one too many costs time, one too few a wrong result.
+    """
+    config = plain(settings)
+    data, raster = config["data"], config["raster"]
+    own = {key: value for key, value in data.items() if key not in ("root", "truth", "scenes", "better")}
+    loading, scoring = ({key: data[key] for key in keys} if is_ours("data", data["kind"]) else own for keys in (_LOADING, _SCORING))
+    scene = {"data": loading | {"kind": data["kind"]}, "device": config["device"].partition(":")[0]}
+    if data["downscale"]:  # the first results name both
+        scene["data"]["max_pixels"] = None
+
+    stages: dict[str, Config] = {}
+    if settings.mesh_file:
+        stages["load"] = scene if settings.metric else {}
+    else:
+        drawing = {"raster": raster, "train": {"background": config["train"]["background"]}}
+        stages["load" if settings.surfels_file else "train"] = scene | (drawing if settings.surfels_file else _training(settings, config))
+        stages["evaluate"] = {"lpips": data["lpips"]}
+        if settings.until != "train":
+            stages["mesh"] = config["mesh"] | {"options": _own_options(config["mesh"])}
+    if settings.until == "score" or settings.mesh_file:
+        stages["score"] = scoring
+    return stages | {f"metric.{name}": metric["options"] for name, metric in config["metric"].items()}
+
+
+def parent_of(stage: str, stages: list[str]) -> str | None:
+    """The stage whose output it reads."""
+    if stage == stages[0]:
+        return None
+    return "mesh" if "mesh" in stages and stage not in ("evaluate", "mesh") else stages[0]
+
+
+def parts_of(stage: str, settings: Settings) -> list[tuple[str, str]]:
+    """The kind and name of each part that the stage runs. A scene counts as it is loaded, whichever part loads it."""
+    kind, _, name = stage.partition(".")
+    return {
+        "train": [("strategy", settings.strategy.name), *(("loss", name) for name in settings.active_losses)],
+        "mesh": [("mesh", settings.mesh.method)],
+        "score": [("data", settings.data.kind)],
+        "metric": [("metric", name)],
+    }.get(kind, [])
+
+
+def _own_options(mesh: Config) -> dict[str, Any]:
+    """The first results give every mesher the options of all three."""
+    others = {"tsdf": "resolution octree_depth min_opacity", "poisson": "resolution", "unbounded": "octree_depth min_opacity"}
+    return {key: value for key, value in mesh["options"].items() if key not in others.get(mesh["method"], "").split()}
+
+
+def _training(settings: Settings, config: Config) -> Config:
+    training = {each.name: config[each.name] for each in fields(TrainingSettings)}
+    training |= {"strategy": config["strategy"], "loss": {name: config["loss"][name] for name in settings.active_losses}}
+    if not is_ours("strategy", settings.strategy.name):
+        return training  # it is shown all of them
+    training["schedule"] = {key: value for key, value in config["schedule"].items() if key not in _FOLLOWED}
+    training["warmup"] = {term: step for term, step in config["warmup"].items() if config[term]["weight"]}
+    if not (settings.dist.weight and settings.dist.form == "ndc_sq"):
+        del training["ndc"]
+    if not settings.dist.weight:
+        del training["dist"]
+    if not settings.normal.weight:
+        del training["normal"], training["depth"]
+    if settings.train.primitive == "gaussian" or settings.raster.projection == "affine":
+        # No filter, and hits in the order of their depths.
+        training["raster"] = {"projection": "affine", "absolute_signal": settings.raster.signal == "absolute"}
+    return training

@@ -1,0 +1,76 @@
+"""The files that each stage reads."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from surfel.data.benchmark import Benchmark
+from surfel.data.priors import prior_files
+from surfel.digest import data_digest
+from surfel.errors import SurfelError
+from surfel.harness.plan.effective import parts_of
+from surfel.parts import chosen_parts, is_ours
+from surfel.pipeline import open_benchmark
+from surfel.settings import Settings
+
+
+class InputFiles:
+    """Lists each scene's files once, however many runs read it."""
+
+    def __init__(self) -> None:
+        self._benchmarks: dict[str, Benchmark] = {}
+        self._digests: dict[str, str] = {}
+
+    def benchmark(self, settings: Settings) -> Benchmark:
+        if (key := repr(settings.data)) not in self._benchmarks:
+            self._benchmarks[key] = open_benchmark(settings)
+        return self._benchmarks[key]
+
+    def digest(self, stage: str, settings: Settings) -> str | None:
+        """Of all that the stage is the first to read."""
+        others = other_files(stage, settings)
+        key = json.dumps([stage, repr(settings.data), reads_scene(stage, settings), others], default=str)
+        if key not in self._digests:
+            benchmark = self.benchmark(settings)
+            own = benchmark.files() if reads_scene(stage, settings) else benchmark.truth_files() if stage == "score" else []
+            self._digests[key] = data_digest([*own, *others]) if own or others else ""
+        return self._digests[key] or None
+
+
+def reads_scene(stage: str, settings: Settings) -> bool:
+    """Whether it is the stage whose identity covers the scene. A mesh from elsewhere is scored without the photos."""
+    return stage in ("train", "load") and not (settings.mesh_file and not settings.metric)
+
+
+def other_files(stage: str, settings: Settings) -> list[Path]:
+    """Those beyond the scene and its truth: priors, a given model or mesh, and what the user's parts keep or name."""
+    files = []
+    if stage in ("train", "load"):
+        if (given := settings.init or settings.surfels_file or settings.mesh_file) and not given.is_file():
+            raise SurfelError(f"There is no file {given}.")
+        priors = [folder for loss in settings.active_losses.values() for folder in loss.priors.values() if stage == "train"]
+        files += [file for folder in priors for file in prior_files(settings.data.folder / folder)]
+        files += [given, *given.parent.glob(f"{given.stem}.learned.npz")] if given else []
+    for kind, name in parts_of(stage, settings):
+        if settings.plugins and not is_ours(kind, name):
+            files += part_files(kind, name, settings)
+    return files
+
+
+def part_files(kind: str, name: str, settings: Settings) -> list[Path]:
+    """Those in a folder of its name beside it, and any file that one of its options names."""
+    assert settings.plugins
+    kept = (settings.plugins / kind / name).rglob("[!.]*")
+    named = _texts(settings.data.options if kind == "data" else chosen_parts(settings)[kind, name])
+    found = [*sorted(path for path in kept if path.suffix not in (".py", ".pyc")), *(Path(os.path.expanduser(text)) for text in named)]  # noqa: PTH111
+    return [path for path in found if os.path.isfile(path)]  # noqa: PTH113 (an option may be any text)
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)
+    elif isinstance(value, str):
+        yield value

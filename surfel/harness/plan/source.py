@@ -1,0 +1,170 @@
+"""The source that computes a stage: its fingerprint, and a frozen copy for jobs to run."""
+
+import ast
+import hashlib
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
+from importlib.metadata import distributions
+from importlib.util import find_spec, resolve_name
+from pathlib import Path
+from typing import NamedTuple
+
+import surfel
+from surfel.digest import digest
+from surfel.errors import SurfelError
+from surfel.files import create_folder
+from surfel.harness.plan.canonical import c_tokens, python_tree
+from surfel.parts import USER_PACKAGE, is_users
+
+PACKAGE = Path(surfel.__file__).resolve().parent
+CHECKOUT = PACKAGE.parent
+USER_MODULES = "user_modules.json"  # in a frozen copy, for bootstrap.py
+_BUILT_FROM = "_built_from"  # csrc/ as it was compiled
+_PLUMBING = ("surfel.errors", "surfel.files", "surfel.digest", "surfel.harness.stages.signals")
+
+
+class Module(NamedTuple):
+    file: Path | None  # None for a folder with no __init__.py
+    folders: list[Path] | None  # of a package
+
+
+class Source:
+    """Each file is read once, so what is frozen is what was hashed, whatever is edited meanwhile."""
+
+    def __init__(self, plugins: Path | None) -> None:
+        self._plugins = plugins
+        self._package = {
+            path.relative_to(folder).as_posix(): path.read_bytes()
+            for folder in dict.fromkeys([*map(Path, surfel.__path__), PACKAGE])  # an editable installation has two
+            for path in folder.rglob("[!.]*")
+            if path.is_file() and "__pycache__" not in path.parts
+        }
+        self._users: dict[str, tuple[Module, bytes]] = {}
+        self.modules: dict[str, str] = {}  # the digest of each one that has been hashed
+        self._read, self._find, self.closure = cache(self._read_once), cache(self._find_once), cache(self._closure)
+
+    def _closure(self, root: str, device: str) -> tuple[str, str | None]:
+        """The digests of our modules that `root` imports, however indirectly, and of the user's, if there are any."""
+        found: dict[str, str] = {}
+        waiting = [root]
+        while waiting:
+            if (name := waiting.pop()) not in found and name not in _PLUMBING and (read := self._read(name)):
+                found[name], imports = read
+                waiting += imports
+        if "surfel.backend" in found:
+            found |= self._kernels(device)
+        self.modules |= found
+        ours = {name: each for name, each in found.items() if name.partition(".")[0] == "surfel" or "/" in name}
+        users = {name: each for name, each in found.items() if name not in ours}
+        return digest(ours), digest(users) if users else None
+
+    def _read_once(self, name: str) -> tuple[str, list[str]] | None:
+        """A module's digest, and the names that it imports. None if it is a library's, or no module."""
+        top, is_ours = name.partition(".")[0], name.partition(".")[0] == "surfel"
+        if is_ours:
+            stem = "/".join(name.split(".")[1:])
+            file = next((each for each in (f"{stem}/__init__.py".lstrip("/"), f"{stem}.py") if each in self._package), None)
+            if file is None:  # it may be one of the names that the package imports on first use
+                return (lazy := surfel.PUBLIC.get(stem)) and self._read(lazy) and ("", [lazy]) or None
+            text, is_package, where = self._package[file], file.endswith("__init__.py"), PACKAGE / file
+        elif module := self._find(name):
+            text, is_package, where = module.file.read_bytes() if module.file else b"", bool(module.folders), module.file or Path()
+            if where.suffix == ".so":
+                return hashlib.sha256(text).hexdigest(), []
+            self._users[name] = module, text
+        else:
+            return (self._local_installs[name], []) if name in self._local_installs else ("", [top]) if name != top and top in self._local_installs else None
+        try:
+            tree = ast.parse(text, where)
+        except SyntaxError as error:
+            raise SurfelError(f"{where}, line {error.lineno}: {error.msg}.") from error
+        for node in ast.walk(tree):
+            if isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING") and not isinstance(node.test, ast.UnaryOp):
+                node.body = []
+            if name == "surfel.settings" and isinstance(node, ast.ClassDef):  # a run's own values are hashed instead
+                node.body = [line for line in node.body if not isinstance(line, ast.AnnAssign)]
+        package = name if is_package else name.rpartition(".")[0]
+        imports = [*self._imports(tree, package, is_ours), *([] if is_ours else [name.rpartition(".")[0]])]
+        return digest(python_tree(tree, is_ours)), [each for each in imports if each and (not is_ours or each.startswith("surfel"))]
+
+    def _imports(self, tree: ast.AST, package: str, is_ours: bool) -> Iterator[str]:
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and (base := _absolute("." * node.level + (node.module or ""), package)):
+                yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
+            elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id == "surfel":
+                yield f"surfel.{node.attr}"
+            elif not is_ours and isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
+                if node.args and isinstance(node.args[0], ast.Constant):
+                    yield _absolute(str(node.args[0].value), package)
+                elif (parent := self._find(package)) and parent.folders:  # it could be any module of its package
+                    files = (file.relative_to(folder) for folder in parent.folders for file in folder.rglob("[!.]*.py"))
+                    yield from (".".join([package, *file.with_suffix("").parts]) for file in files)
+
+    def _find_once(self, name: str) -> Module | None:
+        """A module of the user's, found as Python finds it, but with nothing run."""
+        parent, _, last = name.rpartition(".")
+        if name == USER_PACKAGE:
+            return Module(None, [self._plugins]) if self._plugins else None
+        if not parent:
+            spec = find_spec(name) if name.isidentifier() and name != "__main__" and name not in sys.stdlib_module_names else None
+            folders = [Path(each).absolute() for each in (spec and spec.submodule_search_locations) or ()]
+            file = Path(spec.origin).absolute() if spec and spec.has_location and spec.origin else None
+            places = [file] if file else folders
+            return Module(file, folders or None) if places and is_users(name, f"{places[0]}.py") else None
+        for folder in ((package := self._find(parent)) and package.folders) or ():
+            if (file := folder / last / "__init__.py").is_file():
+                return Module(file, [file.parent])
+            if files := [*folder.glob(f"{last}.*so"), *folder.glob(f"{last}.py")]:
+                return Module(files[0], None)
+            if (folder / last).is_dir():
+                return Module(None, [folder / last])
+        return None
+
+    @cached_property
+    def _local_installs(self) -> dict[str, str]:
+        """Packages that pip installed from a folder or a repository change with no new version, so their files count."""
+        local = (each for each in distributions() if "_info" in (each.read_text("direct_url.json") or "").replace("archive_info", ""))
+        records = ([line for line in (each.read_text("RECORD") or "").splitlines() if "-info/" not in line and ".pyc" not in line] for each in local)
+        return {line.split("/")[0].partition(".")[0]: each for lines in records if (each := digest(lines)) for line in lines}
+
+    def _kernels(self, device: str) -> dict[str, str]:
+        """The digest of each source file of this device's kernels."""
+
+        def digests(files: Iterable[tuple[str, bytes]]) -> dict[str, str]:
+            other = "cuda/" if device == "cpu" else "cpu/"
+            own = ((name, text) for name, text in files if name.endswith((".h", ".cpp", ".cu", ".cuh")))
+            return {f"csrc/{name}": digest(c_tokens(text)) for name, text in own if not name.startswith(other)}
+
+        built = digests((name.partition("/")[2], text) for name, text in self._package.items() if name.startswith(_BUILT_FROM))
+        if not built:
+            raise SurfelError("The kernels are not built. Run `make setup`.")
+        files = [path for path in (CHECKOUT / "csrc").rglob("[!.]*") if path.is_file()]
+        now = digests((path.relative_to(CHECKOUT / "csrc").as_posix(), path.read_bytes()) for path in files)
+        if now and (changed := sorted(now.items() ^ built.items())):
+            raise SurfelError(f"{CHECKOUT / changed[0][0]} has changed since the kernels were built. Run `make setup`.")
+        return built
+
+    def freeze(self, parent: Path) -> Path:
+        """A copy of the package, and of the user's modules that have been hashed, in a folder that equal copies share."""
+        users = {name: [module.file, module.folders] for name, (module, _) in self._users.items()}
+        files = {f"surfel/{name}": text for name, text in self._package.items()}
+        files |= {f"user/{name}.py": text for name, (_, text) in self._users.items()}
+        files[USER_MODULES] = json.dumps(users, default=str, sort_keys=True).encode()
+
+        def fill(draft: Path) -> None:
+            for name, text in files.items():
+                (draft / name).parent.mkdir(parents=True, exist_ok=True)
+                (draft / name).write_bytes(text)
+
+        return create_folder(parent / digest({name: hashlib.sha256(text).hexdigest() for name, text in files.items()}), fill)
+
+
+def _absolute(name: str, package: str) -> str:
+    try:
+        return resolve_name(name, package)
+    except ImportError:  # it reaches above its package, as the job will say
+        return ""
