@@ -19,17 +19,15 @@ FLOAT32_REACH = 64
 
 @dataclass(frozen=True)
 class SceneFrame:
-    """inside = (input − centre) × scale. It has no rotation, so normals and harmonics are the same in both."""
+    """The coordinates of training: (input − centre) × scale. Nothing turns, so normals and harmonics stay the same."""
 
     centre: tuple[float, float, float] = (0.0, 0.0, 0.0)
     scale: float = 1.0
 
     def points_from_input(self, points: np.ndarray) -> np.ndarray:
-        """(N, 3) float64."""
         return (np.asarray(points, np.float64) - self.centre) * self.scale
 
     def points_to_input(self, points: np.ndarray) -> np.ndarray:
-        """(N, 3) float64."""
         return np.asarray(points, np.float64) / self.scale + self.centre
 
     def camera_from_input(self, camera: Camera) -> Camera:
@@ -49,12 +47,12 @@ class SceneFrame:
         return replace(mesh, vertices=self.points_to_input(mesh.vertices))
 
     def surfels_from_input(self, surfels: Surfels) -> Surfels:
-        """In float32. Load them with `means_dtype=torch.float64`, or a far scene has lost its detail already."""
+        """Moves surfels into the frame, as float32. Load a far scene's with `means_dtype=torch.float64`."""
         means = self.points_from_input(surfels.means.detach().cpu().numpy()).astype(np.float32)
         return _moved(surfels, means, math.log(self.scale))
 
     def surfels_to_input(self, surfels: Surfels) -> Surfels:
-        """The means are float64 only where float32 would lose them, since most viewers read no doubles."""
+        """Moves surfels out of the frame. The means are float64 only if need be, since most viewers read no doubles."""
         is_far = max(map(abs, self.centre)) * self.scale > FLOAT32_REACH
         means = self.points_to_input(surfels.means.detach().cpu().numpy())
         return _moved(surfels, means if is_far else means.astype(np.float32), -math.log(self.scale))

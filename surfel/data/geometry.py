@@ -44,7 +44,7 @@ def project(camera: Camera, points: np.ndarray) -> tuple[np.ndarray, np.ndarray,
 
 
 def frame_around(cameras: Sequence[Camera], points: np.ndarray) -> SceneFrame | None:
-    """Centred on what is seen, and scaled so that its median depth is TYPICAL_DEPTH. None if nothing is seen.
+    """Finds the frame that centres the visible points at a median depth of TYPICAL_DEPTH, if any is visible.
 
     It owes nothing to how the cameras are spread or where their axes meet, so it suits a walk as well as an orbit.
     """

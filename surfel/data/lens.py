@@ -28,7 +28,7 @@ class Lens:
 
     @staticmethod
     def of(model: str, coefficients: tuple[float, ...]) -> "Lens | None":
-        """None if it does not distort. A fisheye does so even when all its coefficients are zero."""
+        """Returns the lens, or None if it does not distort. A fisheye does even when its coefficients are zero."""
         return Lens(model, coefficients) if "FISHEYE" in model or any(coefficients) else None
 
     def distort(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

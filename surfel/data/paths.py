@@ -31,25 +31,25 @@ def locate(folder: Path, name: str) -> Path:
 
 
 def locate_image(folder: Path, name: str) -> Path:
-    """As `locate`, or else the image of that name in another format: tools that reduce photos often change it."""
+    """Finds an image as `locate` does, or else in another format: tools that reduce photos often change it."""
     if (path := locate(folder, name)).exists() or not path.parent.is_dir():
         return path
     return first_existing([path, *(locate(path.parent, path.stem + suffix) for suffix in IMAGE_SUFFIXES)])
 
 
 def first_existing(candidates: list[Path]) -> Path:
-    """If none exists, the first: the one to report as missing."""
+    """Returns the first path that exists, or else the first of all, to be reported as missing."""
     return next((path for path in candidates if path.exists()), candidates[0])
 
 
 def files_in(folder: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES, deep: bool = False) -> list[Path]:
-    """In name order. Hidden ones are skipped: macOS leaves a ._ file beside each photo."""
+    """Lists the files with these suffixes, by name. Hidden ones are skipped: macOS leaves a ._ file beside each photo."""
     found = folder.rglob("[!.]*") if deep else folder.glob("[!.]*")
     return sorted(path for path in found if path.suffix.lower() in suffixes)
 
 
 def photo_folder(root: Path, chosen: str | None) -> Path:
-    """The one chosen, or else the fullest of the usual ones, of which `images` and then the least reduced win ties."""
+    """Finds the photo folder: the chosen one, or else the fullest of the usual ones. The least reduced wins a tie."""
     if chosen is not None:
         return locate(root, chosen)
     reduced = sorted(root.glob("images_[0-9]*"), key=lambda path: (len(path.name), path.name))
@@ -61,7 +61,7 @@ def photo_folder(root: Path, chosen: str | None) -> Path:
 
 
 def mask_for(root: Path, name: str) -> Path | None:
-    """In `masks/`, as a.jpg.png, which is COLMAP's rule, or as a.png. `name` may start with its photo folder."""
+    """Finds a.jpg's mask in `masks/`: a.jpg.png, as in COLMAP, or a.png. `name` may start with its photo folder."""
     if not (folder := root / "masks").is_dir():
         return None
     names = [name, name.partition("/")[2]] if locate_image(root, name).exists() else [name]

@@ -20,7 +20,7 @@ def prior_files(folder: Path) -> list[Path]:
 
 
 def load_priors(folder: Path, views: Sequence["View"]) -> list[np.ndarray]:
-    """Float32, at the size of each view. A pixel takes the nearest value, so that no depth edge is smeared."""
+    """Loads each view's map as float32 at its size. A pixel takes the nearest value, so no depth edge is smeared."""
     return [_load(locate(folder, str(PurePosixPath(view.name).with_suffix(".npy"))), view) for view in views]
 
 

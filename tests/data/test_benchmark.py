@@ -12,6 +12,7 @@ from PIL import Image
 from surfel import SurfelError
 from surfel.data.benchmark import Benchmark
 from surfel.data.load import load_capture, load_scene
+from surfel.files import cache_folder
 from surfel.frame import SceneFrame
 from surfel.mesh.mesh import Mesh
 from surfel.scene import Scene, View
@@ -20,7 +21,8 @@ from surfel.sfm import tasks
 from tests.data.captures import look, on_ball
 
 pytestmark = pytest.mark.usefixtures("without_pycolmap")
-WALL = Mesh(np.array([[0, -1, -1], [0, 1, -1], [0, 1, 1], [0, -1, 1.0]]), np.array([[0, 1, 2], [0, 2, 3]]))
+CORNERS = np.array([[0, -1, -1], [0, 1, -1], [0, 1, 1], [0, -1, 1]], float)
+WALL = Mesh(CORNERS, np.array([[0, 1, 2], [0, 2, 3]]), np.zeros((4, 3), np.uint8))
 
 
 def settings(kind, root, **keys):
@@ -129,15 +131,17 @@ def test_planning_imports_no_torch(ball, tmp_path, pytestconfig):
     script = (
         "import sys, pathlib, importlib\n"
         "from surfel.settings import Data\n"
-        "for kind, scene in [('folder', 'a'), ('m360', 'a'), ('demo', 'chair'), ('tnt', 'a'), ('blender', 'a')]:\n"
-        "    data = Data(kind, pathlib.Path(sys.argv[1]), scene, None, None, None, None, False, 1, None, None)\n"
+        "for kind, scene in [('folder', 'a'), ('m360', 'a'), ('demo', 'teapot'), ('tnt', 'a'), ('blender', 'a')]:\n"
+        "    root = pathlib.Path(sys.argv[2 if kind == 'demo' else 1])\n"
+        "    data = Data(kind, root, scene, None, None, None, None, False, 1, None, None)\n"
         "    part = importlib.import_module(f'surfel.plugins.data.{kind}').Benchmark(data)\n"
         "    part.scenes(), part.prepare(False), part.files(), part.photo_size()\n"
         "    assert kind not in ('folder', 'demo') or part.truth_files()\n"
         "assert 'torch' not in sys.modules"
     )
     with_truth(ball.as_colmap(tmp_path / "a"))
-    subprocess.run([sys.executable, "-c", script, tmp_path], check=True, cwd=pytestconfig.rootpath)
+    command = [sys.executable, "-c", script, tmp_path, cache_folder() / "demo"]
+    subprocess.run(command, check=True, cwd=pytestconfig.rootpath)
 
 
 def test_a_dry_run_finds_nothing_and_says_so(ball, tmp_path, monkeypatch):
@@ -230,6 +234,8 @@ def test_a_score_that_cannot_be_had_is_refused_before_training(ball, tmp_path):
     refused("a", r"set data\.tau")
     (tmp_path / "a/truth/mesh.ply").write_text("ply")
     refused("a", r"mesh\.ply", tau=0.1)
+    with_truth(ball.as_transforms(tmp_path / "c"), None)
+    refused("c/transforms.json", r"set data\.tau")
     with_truth(ball.save_photos(tmp_path / "b"))
     refused("b", "has no poses")
 

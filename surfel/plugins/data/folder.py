@@ -64,17 +64,21 @@ class Benchmark(benchmark.Benchmark):
     def distances(self, points: np.ndarray) -> np.ndarray:
         return self._reference.distances(points)
 
+    @property
+    def _home(self) -> Path:
+        return self.folder.parent if self.folder.suffix.lower() == ".json" else self.folder
+
     @cached_property
     def _mesh_file(self) -> Path:
-        truth, name = self.data.truth, self.folder.name
+        truth, name = self.data.truth, self._home.name
         if truth is None:
-            return locate(self.folder, "truth/mesh.ply")
+            return locate(self._home, "truth/mesh.ply")
         places = [f"{name}/mesh.ply", f"{name}/truth/mesh.ply", f"{name}.ply", "mesh.ply"]
         return first_existing([locate(truth, place) for place in places]) if truth.is_dir() else truth
 
     @cached_property
     def _protocol_file(self) -> Path:
-        folders = self._mesh_file.parent, self.folder / "truth"
+        folders = self._mesh_file.parent, self._home / "truth"
         return first_existing([locate(folder, "protocol.yaml") for folder in folders])
 
     @cached_property
