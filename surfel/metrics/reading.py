@@ -15,11 +15,12 @@ from surfel.ply import AXES, read_columns, read_vertices
 RELEASE_PAGE = "https://github.com/hbb1/2d-gaussian-splatting"
 
 
-def require_files(sources: dict[Path, str]) -> None:
+def require_files(sources: dict[Path, str], *advice: str) -> None:
     """`sources` says where each file is published."""
     missing = [f"  {path} (in {source})" for path, source in sources.items() if not path.exists()]
     if missing:
-        raise SurfelError("\n".join(["Scoring needs these missing files; until=mesh runs without them:", *missing]))
+        heading = "Scoring needs these missing files; until=mesh runs without them:"
+        raise SurfelError("\n".join([heading, *missing, *advice]))
 
 
 def read_cloud(path: Path) -> np.ndarray:

@@ -6,8 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from surfel.data import colmap
 from surfel.errors import SurfelError
 from surfel.metrics.reading import RELEASE_PAGE, finite, read_cloud, reading, require_files
+from surfel.metrics.registration import transformed
+from surfel.metrics.tnt_logs import are_cameras_of, lie_on_scan, model_file
 
 TNT_PAGE = "https://www.tanksandtemples.org"
 LOG_NUMBERS = 3 + 16  # for each camera: three integers, then its camera-to-world matrix
@@ -59,11 +62,52 @@ class TntFiles:
         return [self.points, self.crop, self.to_scan, self.reference_log, self.scene_log]
 
     def check(self) -> None:
-        """Raises now what would otherwise be found after training: missing files, and logs that do not pair up."""
-        sources = dict.fromkeys(self.files(), f"the training data of Tanks and Temples, {TNT_PAGE}")
-        require_files(sources | {self.scene_log: f"the preprocessed scenes linked from {RELEASE_PAGE}"})
+        """Raises now what would otherwise be found after training: missing files, and logs that are mixed up."""
+        official = [self.points, self.crop, self.to_scan, self.reference_log]
+        sources = dict.fromkeys(official, f"the training data of Tanks and Temples, {TNT_PAGE}")
+        if self.points.parent.resolve() == self.scene_log.parent.resolve():
+            # Naming these paths would have users unpack one log over the other.
+            missing = [path.name for path in official if not path.exists()]
+            if missing:
+                raise SurfelError(
+                    f"Scoring needs {', '.join(missing)} (in {sources[self.points]}); until=mesh runs without them. "
+                    + self._keep_apart
+                )
+        require_files(
+            sources | {self.scene_log: f"the preprocessed scenes linked from {RELEASE_PAGE}"}, self._keep_apart
+        )
         self.read_crop()
         self.read_camera_pairs()
+        self._check_logs()
+
+    @property
+    def _keep_apart(self) -> str:
+        return (
+            f"Put the benchmark's files in DIR/{self.points.stem}, apart from the scene, and set data.truth=DIR: the "
+            f"benchmark and the scene each have a {self.scene_log.name}, and neither may replace the other."
+        )
+
+    def _check_logs(self) -> None:
+        ours, images = _read_log(self.scene_log), model_file(self.scene_log.parent, "images")
+        if images and not are_cameras_of(ours, images):
+            raise SurfelError(
+                f"{self.scene_log} does not hold the cameras of {images}. Restore the scene's own. {self._keep_apart}"
+            )
+        if np.allclose(ours, _read_log(self.reference_log), atol=1e-4) and not self._is_in_reference_coordinates():
+            which = f"and {self.reference_log} hold the same cameras"
+            raise SurfelError(
+                f"{self.scene_log} {'would serve as both logs' if self.scene_log == self.reference_log else which}, "
+                f"but no COLMAP model shows the scene to be in the benchmark's coordinates. {self._keep_apart}"
+            )
+
+    def _is_in_reference_coordinates(self) -> bool:
+        """True of a scene trained on the benchmark's own reconstruction, for which one log is rightly both."""
+        if not (points := model_file(self.scene_log.parent, "points3D")):
+            return False
+        crop = self.read_crop()
+        return lie_on_scan(
+            crop(transformed(colmap.read_points(points)[0], self._read_to_scan())), crop(self.read_points())
+        )
 
     def read_points(self) -> np.ndarray:
         return read_cloud(self.points)
@@ -93,9 +137,11 @@ class TntFiles:
                 f"Alignment failed: it needs {MIN_CAMERAS} cameras that are registered in both {self.scene_log} "
                 f"and {self.reference_log}, and there are {placed.sum()}."
             )
+        return ours[placed, :3, 3], (self._read_to_scan() @ reference[placed])[:, :3, 3]
+
+    def _read_to_scan(self) -> np.ndarray:
         with reading(self.to_scan):
-            to_scan = finite(np.array(self.to_scan.read_text().split()), "the matrix", 4, 4)
-        return ours[placed, :3, 3], (to_scan @ reference[placed])[:, :3, 3]
+            return finite(np.array(self.to_scan.read_text().split()), "the matrix", 4, 4)
 
 
 def _read_log(path: Path) -> np.ndarray:

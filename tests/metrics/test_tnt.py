@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from surfel.data import colmap
 from surfel.errors import SurfelError
 from surfel.mesh.mesh import Mesh
 from surfel.metrics.registration import transformed
@@ -105,7 +106,6 @@ def test_unregistered_cameras_are_left_out_even_if_they_are_most(files):
     [
         pytest.param(CAMERAS[::-1], TO_SCENE, id="other photos"),
         pytest.param(0 * CAMERAS, TO_SCENE, id="all in one place"),
-        pytest.param(CAMERAS, TO_REFERENCE, id="the reference's own log"),
         pytest.param(CAMERAS, TO_SCENE @ similarity(rotation=(0, 0, 1.5)), id="turned"),
         pytest.param(CAMERAS, TO_SCENE @ similarity(shift=(0.6, 0, 0)), id="shifted"),
         pytest.param(CAMERAS, TO_SCENE @ similarity(30), id="scaled"),
@@ -133,9 +133,65 @@ def test_each_missing_file_is_listed_with_its_source(files, tmp_path):
     shutil.rmtree(tmp_path)
     with pytest.raises(SurfelError, match="until=mesh") as error:
         files.check()
-    listed = str(error.value).splitlines()[1:]
+    _, *listed, advice = str(error.value).splitlines()
     assert [line.split()[0] for line in listed] == [str(path) for path in files.files()]
-    assert all("https://" in line for line in listed)
+    assert all("https://" in line for line in listed) and "data.truth" in advice
+
+
+def test_without_a_truth_folder_the_missing_files_are_not_asked_for_in_the_scene_s(files, tmp_path):
+    (scene := tmp_path / "scenes/Hills").mkdir(parents=True)
+    shutil.copy(files.scene_log, scene)
+    with pytest.raises(SurfelError, match=r"Hills\.ply.*apart from the scene.*data\.truth") as error:
+        TntFiles.find(scene, scene).check()
+    assert str(scene) not in str(error.value)
+
+
+def write_model(scene_folder, transform):
+    """A COLMAP model in the coordinates that `transform` leads to, of some of the photos and in another order."""
+    poses = [similarity(shift=-centre) for centre in transformed(CAMERAS[::-2], transform)]
+    images = [colmap.ColmapImage(f"{index}.jpg", 1, pose) for index, pose in enumerate(poses)]
+    points = transformed(hills().vertices[::7], transform)
+    camera = colmap.ColmapCamera(1, "SIMPLE_PINHOLE", 8, 8, (8, 4, 4))
+    colmap.write_text_model(scene_folder / "sparse/0", camera, images, points, np.zeros(points.shape, int))
+
+
+@pytest.mark.parametrize("has_model", [False, True])
+@pytest.mark.parametrize("kept", ["scene_log", "reference_log"])
+@pytest.mark.parametrize("one_folder", [False, True])
+def test_one_log_serving_as_both_fails_before_training(files, has_model, kept, one_folder):
+    text = getattr(files, kept).read_text()
+    files.scene_log.write_text(text)
+    files.reference_log.write_text(text, newline="\r\n")
+    if one_folder:
+        files = TntFiles.find(files.points.parent, files.points.parent)
+    if has_model:
+        write_model(files.scene_log.parent, TO_SCENE)
+    with pytest.raises(SurfelError, match=r"Hills_COLMAP_SfM\.log.*data\.truth"):
+        files.check()
+
+
+def test_the_scene_s_log_as_both_fails_even_where_icp_would_give_a_score(files):
+    nearly = TO_REFERENCE @ similarity(rotation=(0.15, 0, 0), shift=(0, 0, 0.05))
+    for log in files.scene_log, files.reference_log:
+        write_log(log, CAMERAS, nearly)
+    write_model(files.scene_log.parent, nearly)
+    with pytest.raises(SurfelError, match="hold the same cameras"):
+        files.check()
+
+
+def test_swapped_logs_fail_before_training(files):
+    write_model(files.scene_log.parent, TO_SCENE)
+    files.check()
+    write_log(files.scene_log, CAMERAS, TO_REFERENCE)
+    write_log(files.reference_log, CAMERAS, TO_SCENE)
+    with pytest.raises(SurfelError, match="does not hold the cameras of"):
+        files.check()
+
+
+def test_a_scene_in_the_benchmark_s_own_coordinates_needs_only_one_log(files):
+    files = TntFiles.find(files.points.parent, files.points.parent)
+    write_model(files.scene_log.parent, TO_REFERENCE)
+    assert score(moved(hills(), TO_REFERENCE), files, TAU, "benchmark").metrics["f1"] == 1
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[:-40], lambda data: b"", lambda data: b"\xff[]"])

@@ -1,0 +1,45 @@
+"""Tells apart the two camera logs of a Tanks and Temples scene, which share a name, by the scene's COLMAP model."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from surfel.data import colmap
+from surfel.metrics.distance import nearest_distances
+
+MAX_POSE_GAP = 0.05  # in radians, and in multiples of the cameras' RMS radius
+MAX_POINT_GAP = 0.03  # of the scan's RMS radius
+MIN_POINTS = 20
+SCAN_PROBES = 1_000_000
+
+
+def model_file(scene_folder: Path, stem: str) -> Path | None:
+    """None for a scene that is only scored, which needs no model."""
+    paths = [
+        scene_folder / folder / (stem + suffix) for folder in ("sparse/0", "sparse") for suffix in (".bin", ".txt")
+    ]
+    return next(filter(Path.is_file, paths), None)
+
+
+def are_cameras_of(poses: np.ndarray, images_file: Path) -> bool:
+    """Whether most of the model's cameras are among `poses`, (N, 4, 4) camera to world, in whatever order."""
+    model = np.linalg.inv(np.reshape([image.world_to_camera for image in colmap.read_images(images_file)], (-1, 4, 4)))
+    if not len(model) or not (radius := _radius(model[:, :3, 3])):
+        return False
+    logged, own = (np.hstack([side[:, :3, 3] / radius, side[:, :3, 2]]) for side in (poses, model))
+    # The model may hold only some of the photos.
+    return bool(np.median(KDTree(logged).query(own)[0]) < MAX_POSE_GAP)
+
+
+def lie_on_scan(points: np.ndarray, scan: np.ndarray) -> bool:
+    """Whether most of a model's points are close to the scan. Both are cropped."""
+    if min(len(points), len(scan)) < MIN_POINTS:
+        return False
+    scan = scan[:: max(1, len(scan) // SCAN_PROBES)]
+    limit = MAX_POINT_GAP * _radius(scan)
+    return bool(np.median(nearest_distances(points, scan, limit)) < limit)
+
+
+def _radius(points: np.ndarray) -> float:
+    return float(np.sqrt(points.var(axis=0).sum()))
