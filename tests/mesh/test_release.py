@@ -8,8 +8,8 @@ from surfel.metrics.dtu import TruthFiles, score
 from surfel.settings import MeshSettings
 
 
-@pytest.mark.parametrize(("kind", "chamfer"), [("median", 1.402), ("expected", 1.399)])
-def test_the_release_surfels_mesh_as_well_as_the_release_meshed_them(shared, kind, chamfer):
+@pytest.mark.parametrize(("kind", "released"), [("median", [1.299, 1.505]), ("expected", [1.320, 1.479])])
+def test_the_release_surfels_mesh_as_well_as_the_release_meshed_them(shared, kind, released):
     root = shared / "data" / "dtu"
     surfels = surfel.Surfels.load(shared / "release/scan901/surfels.ply")
 
@@ -21,4 +21,5 @@ def test_the_release_surfels_mesh_as_well_as_the_release_meshed_them(shared, kin
 
     mesh = fuse(load_scene(root / "scan901", 2).views, render, MeshSettings(kind, 0.004, 0.016, 3.0, 3))
     scores = score(mesh, TruthFiles.dtu(root / "scan901", root), 1.0)
-    assert scores.metrics["chamfer"] == pytest.approx(chamfer, rel=0.02)
+    # The two depths have the same Chamfer distance, but its two halves differ by 0.02 mm.
+    assert [scores.metrics["accuracy"], scores.metrics["completion"]] == pytest.approx(released, abs=0.005)
