@@ -1,7 +1,6 @@
 cmake_minimum_required(VERSION 3.24)
 project(surfel LANGUAGES CXX)
 
-option(SURFEL_CUDA "Build the CUDA kernels if nvcc is found" ON)
 option(SURFEL_EMULATOR "Build only the tests' emulation of the CUDA kernels" OFF)
 
 set(CMAKE_CXX_STANDARD 17)
@@ -26,19 +25,34 @@ if(SURFEL_EMULATOR)
 endif()
 
 # The sources as built. Stored results are filed under them, and a checkout that has moved on is told to rebuild.
+# They are copied before compiling, so that an edit during the build also counts as moving on.
 file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS RELATIVE ${csrc} ${csrc}/*.h ${csrc}/*.cpp ${csrc}/*.cu ${csrc}/*.cuh)
+foreach(source ${all_sources})
+  configure_file(${csrc}/${source} _built_from/${source} COPYONLY)
+  cmake_path(GET source PARENT_PATH folder)
+  install(FILES ${PROJECT_BINARY_DIR}/_built_from/${source} DESTINATION surfel/_built_from/${folder})
+endforeach()
+
+# The digests of the same sources.
 foreach(source ${all_sources})
   file(SHA256 ${csrc}/${source} digest)
   string(APPEND digests "${digest} ${source}\n")
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${csrc}/${source})
 endforeach()
 file(WRITE ${PROJECT_BINARY_DIR}/_sources.txt ${digests})
 install(FILES ${PROJECT_BINARY_DIR}/_sources.txt DESTINATION surfel)
+
+include(tools/choose_kernels.cmake)
 
 find_package(OpenMP COMPONENTS CXX)
 if(NOT OpenMP_FOUND)
   message(WARNING "OpenMP was not found, so the CPU kernels will use one thread.")
 endif()
+
+# Each is its number of lanes, then its flags.
+set(scalar_build 1 -fno-tree-vectorize)  # what the benchmark measures SIMD against
+set(default_build 4)
+set(avx2_build 8 -mavx2 -mfma)
+set(avx512_build 16 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
 
 function(add_cpu_backend name lanes)
   add_backend(${name} cpu/frame.h ${cpu_sources})
@@ -50,21 +64,21 @@ function(add_cpu_backend name lanes)
   endif()
 endfunction()
 
-add_cpu_backend(_default 4)
-add_cpu_backend(_scalar 1 -fno-tree-vectorize)  # what the benchmark measures SIMD against
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  add_cpu_backend(_avx2 8 -mavx2 -mfma)
-  add_cpu_backend(_avx512 16 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
-endif()
+foreach(name ${cpu_kernels})
+  add_cpu_backend(_${name} ${${name}_build})
+endforeach()
 
-if(SURFEL_CUDA)
+if(cuda_kernels)
   if(NOT CMAKE_CUDA_COMPILER)
     unset(CMAKE_CUDA_COMPILER CACHE)  # look again: nvcc may have come since the last build
   endif()
   include(CheckLanguage)
   check_language(CUDA)
+  if(cuda_kernels STREQUAL "REQUIRED" AND NOT CMAKE_CUDA_COMPILER)
+    message(FATAL_ERROR "SURFEL_BUILD_KERNELS asks for cuda, but there is no working nvcc on the PATH.")
+  endif()
 endif()
-if(SURFEL_CUDA AND CMAKE_CUDA_COMPILER)
+if(cuda_kernels AND CMAKE_CUDA_COMPILER)
   # Code for 8.0 also runs on 8.6 and 8.9, and the driver compiles that for 9.0 for anything newer.
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
     set(CMAKE_CUDA_ARCHITECTURES 75-real 80-real 90)
@@ -76,4 +90,3 @@ if(SURFEL_CUDA AND CMAKE_CUDA_COMPILER)
   add_backend(_cuda cuda/frame.h ${cuda_sources})
   target_compile_options(_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--ftz=true -lineinfo>)
 endif()
-unset(SURFEL_CUDA CACHE)  # it holds for one build

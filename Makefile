@@ -3,6 +3,20 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip
 INSTALL := $(PIP) install --quiet --constraint constraints.txt
 
+# The kernels to build. A checkout keeps its last choice, and the tests add all of the CPU's.
+comma := ,
+BUILT := $(shell cat .venv/.kernels 2> /dev/null)
+CHOSEN := $(subst $(comma), ,$(or $(SURFEL_BUILD_KERNELS),$(BUILT),auto))
+KERNELS := $(sort $(CHOSEN) $(if $(filter test,$(MAKECMDGOALS)),cpu))
+ifneq ($(KERNELS),$(BUILT))
+.PHONY: .venv/.kernels
+endif
+
+# The developers' tools are installed once a target needs them, and stay.
+EXTRAS := $(if $(filter test lint test-cuda,$(MAKECMDGOALS))$(wildcard .venv/.dev),dev,user)
+dev_PACKAGE := .[dev]
+user_PACKAGE := .[poses,view,wandb]
+
 .PHONY: setup demo test lint test-cuda gpu-wheels gpu-check
 
 setup: .venv/.kernels
@@ -17,6 +31,7 @@ lint: setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 	find csrc tests/cuda -name "*.h" -o -name "*.c[pu]*" | xargs $(BIN)/clang-format --dry-run --Werror
 
 test-cuda: setup
@@ -27,18 +42,23 @@ GPU_PYTHON_VERSION ?= 3.12
 gpu-wheels: .venv/.tools
 	$(PIP) wheel --quiet --constraint constraints.txt --wheel-dir wheels --no-deps antlr4-python3-runtime gsplat==1.5.3
 	$(PIP) download --quiet --constraint constraints.txt --dest wheels --find-links wheels --only-binary :all: \
-		--python-version $(GPU_PYTHON_VERSION) hydra-core pydantic tabulate jaxtyping rich
+		--python-version $(GPU_PYTHON_VERSION) --requirement tools/gpu-requirements.txt
 
 # Runs in the machine's own Python, which must have a CUDA build of torch.
 gpu-check:
 	$(PYTHON) tools/gpu_check.py $(STAGES)
 
 .venv/.tools: constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	test -x $(BIN)/pip || { $(PYTHON) tools/check_machine.py && $(PYTHON) -m venv .venv; }
 	$(INSTALL) scikit-build-core nanobind cmake ninja
 	touch $@
 
-# Without build isolation, a change in csrc/ recompiles only what it touches.
-.venv/.kernels: .venv/.tools pyproject.toml CMakeLists.txt $(shell find csrc -type f)
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(INSTALL) --no-build-isolation --editable '.[dev]'
+# The dependencies come first, with nothing compiled: those that are published only as source need build isolation.
+.venv/.user .venv/.dev: .venv/.tools pyproject.toml tools/open3d_requirement.py
+	SKBUILD_WHEEL_CMAKE=false $(INSTALL) --editable '$($(EXTRAS)_PACKAGE)'
 	touch $@
+
+# Without build isolation, a change in csrc/ recompiles only what it touches.
+.venv/.kernels: .venv/.$(EXTRAS) CMakeLists.txt tools/choose_kernels.cmake $(shell find csrc)
+	PATH="$(CURDIR)/$(BIN):$$PATH" SURFEL_BUILD_KERNELS="$(KERNELS)" $(INSTALL) --no-build-isolation --no-deps --editable .
+	echo "$(KERNELS)" > $@

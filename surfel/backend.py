@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from types import ModuleType
 
 import torch
@@ -17,37 +18,52 @@ from surfel.errors import SurfelError
 CPU_KERNELS = ("scalar", "default", "avx2", "avx512")  # a processor that runs one runs all before it
 
 
+def has_kernels(name: str) -> bool:
+    """Whether this installation was built with `cuda`, or with one of CPU_KERNELS. This machine need not run them."""
+    return find_spec(f"surfel._{name}") is not None
+
+
 def usable_cpu_kernels() -> tuple[str, ...]:
-    best = torch.backends.cpu.get_cpu_capability().lower()
-    return CPU_KERNELS[: CPU_KERNELS.index(best if best in CPU_KERNELS else "default") + 1]
+    """The CPU kernels that are built and that this processor runs, from the narrowest instruction set to the widest."""
+    return tuple(filter(has_kernels, _runnable_cpu_kernels()))
 
 
 def kernels_name(device: torch.device) -> str:
-    """On the CPU, the widest instruction set that it has, unless SURFEL_CPU_KERNELS names another."""
+    """On the CPU, the widest usable instruction set, unless SURFEL_CPU_KERNELS names another."""
     if device.type != "cpu":
         return device.type
     return _cpu_kernels_name(os.environ.get("SURFEL_CPU_KERNELS"))
 
 
+def _runnable_cpu_kernels() -> tuple[str, ...]:
+    best = torch.backends.cpu.get_cpu_capability().lower()
+    return CPU_KERNELS[: CPU_KERNELS.index(best if best in CPU_KERNELS else "default") + 1]
+
+
 @cache
 def _cpu_kernels_name(wanted: str | None) -> str:
-    usable = usable_cpu_kernels()
-    if wanted and wanted not in usable:
-        raise SurfelError(f"SURFEL_CPU_KERNELS is {wanted}, but this processor runs only {', '.join(usable)}.")
+    runnable, usable = _runnable_cpu_kernels(), usable_cpu_kernels()
+    if wanted and wanted not in runnable:
+        raise SurfelError(f"SURFEL_CPU_KERNELS is {wanted}, but this processor runs only {', '.join(runnable)}.")
+    if not usable:
+        raise SurfelError(
+            f"This installation of surfel has no kernels that this processor runs. {_how_to_build(runnable[-1])}"
+        )
     return wanted or usable[-1]
 
 
 @cache
 def _load(name: str) -> ModuleType:
-    try:
-        return import_module(f"surfel._{name}")
-    except ModuleNotFoundError as error:
-        remedy = (
-            " Install it again with nvcc on the PATH (in a checkout, `make -B setup`), or use device=cpu."
-            if name == "cuda"
-            else ""
-        )
-        raise SurfelError(f"This installation of surfel has no {name} kernels.{remedy}") from error
+    if not has_kernels(name):
+        raise SurfelError(f"This installation of surfel has no {name} kernels. {_how_to_build(name)}")
+    return import_module(f"surfel._{name}")
+
+
+def _how_to_build(name: str) -> str:
+    """Keeps the kernels that are there, which another machine of a cluster may need."""
+    switch = "SURFEL_BUILD_KERNELS=" + ",".join([*filter(has_kernels, [*CPU_KERNELS, "cuda"]), name])
+    remedy = f"Run `{switch} make setup`, or pip install it again with that variable set."
+    return f"{remedy} That needs nvcc on the PATH; device=cpu does not." if name == "cuda" else remedy
 
 
 class Workspace:

@@ -13,6 +13,10 @@ from pathlib import Path
 CHECKOUT = Path(__file__).parents[1]
 
 
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("[!.]*.*")}
+
+
 def test_the_wheel_sweeps_and_reports_from_any_folder(tmp_path):
     def run(*command, cwd=tmp_path):
         path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])  # for CMake
@@ -31,7 +35,9 @@ def test_the_wheel_sweeps_and_reports_from_any_folder(tmp_path):
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
 
     (home := tmp_path / "mes essais").mkdir()
-    assert run(python, "-c", "import surfel._default as k; print(k.__file__)", cwd=home).startswith(str(packages))
+    kernels = "import surfel.backend as b; print(b._load(b.usable_cpu_kernels()[-1]).__file__)"
+    assert run(python, "-c", kernels, cwd=home).startswith(str(packages))
+    assert contents(packages / "surfel/_built_from") == contents(CHECKOUT / "csrc")
     small = ["data.downscale=8", "warmup=none", "train.iterations=60", "mesh.voxel=0.06", "until=mesh"]
     run(surfel, "run", "-m", "dist=ndc_sq,l1", "depth=median,expected", *small, cwd=home)
     (page,) = home.glob("runs/*/report.html")
@@ -47,7 +53,7 @@ def test_all_that_the_package_imports_is_declared():
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
     extras = [name for extra, names in project["optional-dependencies"].items() if extra != "dev" for name in names]
     declared = {re.match(r"[\w-]+", name)[0] for name in [*project["dependencies"], *extras]}
-    declared.add("omegaconf")  # Hydra pins it
+    declared |= {"omegaconf", "open3d", "open3d-cpu"}  # Hydra pins the first, and the build adds Open3D
     imported = set()
     for source in (CHECKOUT / "surfel").rglob("*.py"):
         for node in ast.walk(ast.parse(source.read_bytes())):

@@ -62,8 +62,9 @@ def build() -> Record:
     libraries = python(*install, "--requirement", "tools/gpu-requirements.txt")
     peer = python(*install, "--no-deps", "gsplat==1.5.3")  # or pip would check torch's own requirements too
     kernels = python(
-        *install, "--no-build-isolation", "--no-deps", "--editable", ".", CUDAARCHS=architecture().replace(".", "")
-    )
+        *install, "--no-build-isolation", "--no-deps", "--editable", ".",
+        SURFEL_BUILD_KERNELS="cuda", CUDAARCHS=architecture().replace(".", ""),
+    )  # fmt: skip
     return all_of(
         {"libraries": libraries, "gsplat": peer, "kernels": kernels, "import": python("-c", "import surfel._cuda")}
     )

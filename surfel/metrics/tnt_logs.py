@@ -7,10 +7,15 @@ from scipy.spatial import KDTree
 
 from surfel.data import colmap
 from surfel.metrics.distance import nearest_distances
+from surfel.metrics.registration import fit_by_icp, transformed
 
 MAX_POSE_GAP = 0.05  # in radians, and in multiples of the cameras' RMS radius
-MAX_POINT_GAP = 0.03  # of the scan's RMS radius
+# In multiples of the scan's RMS radius. From a start that is further off, the protocol's ICP ends at a lower F1.
+MAX_POINT_GAP = 0.03
+MAX_DRIFT = 0.02
+ICP_REACH = 0.1
 MIN_POINTS = 20
+MODEL_PROBES = 10_000
 SCAN_PROBES = 1_000_000
 
 
@@ -33,12 +38,14 @@ def are_cameras_of(poses: np.ndarray, images_file: Path) -> bool:
 
 
 def lie_on_scan(points: np.ndarray, scan: np.ndarray) -> bool:
-    """Whether most of a model's points are close to the scan. Both are cropped."""
+    """Whether most of a model's points are close to the scan, and ICP hardly moves them. Both are cropped."""
     if min(len(points), len(scan)) < MIN_POINTS:
         return False
-    scan = scan[:: max(1, len(scan) // SCAN_PROBES)]
-    limit = MAX_POINT_GAP * _radius(scan)
-    return bool(np.median(nearest_distances(points, scan, limit)) < limit)
+    points, scan = points[:: max(1, len(points) // MODEL_PROBES)], scan[:: max(1, len(scan) // SCAN_PROBES)]
+    radius = _radius(scan)
+    gap = np.median(nearest_distances(points, scan, ICP_REACH * radius))
+    moves = transformed(points, fit_by_icp(points, scan, ICP_REACH * radius)) - points
+    return bool(gap < MAX_POINT_GAP * radius and np.sqrt(np.square(moves).sum(axis=1).mean()) < MAX_DRIFT * radius)
 
 
 def _radius(points: np.ndarray) -> float:

@@ -171,7 +171,7 @@ def test_one_log_serving_as_both_fails_before_training(files, has_model, kept, o
 
 
 def test_the_scene_s_log_as_both_fails_even_where_icp_would_give_a_score(files):
-    nearly = TO_REFERENCE @ similarity(rotation=(0.15, 0, 0), shift=(0, 0, 0.05))
+    nearly = TO_REFERENCE @ similarity(rotation=(0.03, 0, 0))
     for log in files.scene_log, files.reference_log:
         write_log(log, CAMERAS, nearly)
     write_model(files.scene_log.parent, nearly)
