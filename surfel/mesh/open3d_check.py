@@ -46,5 +46,6 @@ def _how_to_install() -> str:
     glibc = platform.libc_ver()[1] or "none"
     return (
         f"`pip install 'open3d-cpu>=0.19'` needs x86-64 and glibc 2.31 or newer, and this machine has "
-        f"{platform.machine()} and {glibc}. Elsewhere, install surfel in a conda environment that has conda-forge's open3d."
+        f"{platform.machine()} and {glibc}. "
+        "Elsewhere, install surfel in a conda environment that has conda-forge's open3d."
     )
