@@ -43,7 +43,7 @@ def first_existing(candidates: list[Path]) -> Path:
 
 
 def files_in(folder: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES, deep: bool = False) -> list[Path]:
-    """Lists the files with these suffixes, by name. Hidden ones are skipped: macOS leaves a ._ file beside each photo."""
+    """Lists the files with these suffixes by name, except hidden ones: macOS leaves a ._ file beside each photo."""
     found = folder.rglob("[!.]*") if deep else folder.glob("[!.]*")
     return sorted(path for path in found if path.suffix.lower() in suffixes)
 
