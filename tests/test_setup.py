@@ -145,7 +145,8 @@ def test_has_kernels_tells_what_is_built():
         (312, 31, "x86_64", ["open3d-cpu==0.19.*"]),
         (313, 36, "x86_64", ["open3d-cpu==0.20.*"]),
         (311, 36, "aarch64", ["open3d==0.20.*"]),
-        (311, 28, "x86_64", []),
+        (311, 28, "x86_64", ["open3d-cpu==0.18.*"]),
+        (312, 28, "x86_64", []),
         (313, 34, "x86_64", []),
     ],
 )
@@ -161,7 +162,6 @@ def test_open3d_is_required_exactly_where_it_has_a_wheel(python, glibc, machine,
         ("import ctypes; ctypes.CDLL('/missing/libGL.so.1')", "apt install libgl1"),
         ("raise ImportError('libm.so.6: version GLIBC_2.29 not found')", r"GLIBC_2\.29.*conda-forge"),
         ("raise ModuleNotFoundError(name='open3d')", r"not installed.*glibc 2\.31.*conda-forge"),
-        ("__version__ = '0.18.0'", r"newer Open3D than 0\.18"),
     ],
 )
 def test_an_open3d_that_does_not_work_is_told_with_its_remedy(tmp_path, monkeypatch, source, told):

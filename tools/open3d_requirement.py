@@ -16,13 +16,14 @@ def requirements(tags: set[str]) -> list[str]:
         return any(f"cp{python}-cp{python}-{platform}" in tags for python in pythons)
 
     # 0.19 comes first: it is what the tests run on, and 0.20 also needs libusb and EGL.
-    # 0.18 has wheels for older systems, but crashes with NumPy 2.
+    # 0.18 is the last resort: with NumPy 2 it crashes if it has to convert an array's type.
     for requirement, platform, pythons in [
         ("open3d-cpu==0.19.*", "manylinux_2_31_x86_64", range(311, 313)),
         ("open3d==0.19.*", "macosx_10_15_universal2", range(311, 313)),
         ("open3d-cpu==0.20.*", "manylinux_2_35_x86_64", range(311, 315)),
         ("open3d==0.20.*", "manylinux_2_35_aarch64", range(311, 315)),
         ("open3d==0.20.*", "macosx_11_0_arm64", range(311, 315)),
+        ("open3d-cpu==0.18.*", "manylinux_2_27_x86_64", range(311, 312)),
     ]:
         if takes(platform, pythons):
             return [requirement]

@@ -1,12 +1,8 @@
 """Finds out whether Open3D works here, so that a lack of it is told before training and not after."""
 
-import platform
-import re
 from importlib import import_module
 
 from surfel.errors import SurfelError
-
-OLDEST_VERSION = (0, 19)  # earlier ones crash with NumPy 2
 
 # What Open3D's wheels link and do not bring, with its package on Debian and on RHEL.
 SYSTEM_PACKAGES = {
@@ -19,33 +15,27 @@ SYSTEM_PACKAGES = {
     "libusb-1.0.so.0": ("libusb-1.0-0", "libusbx"),
 }
 
+_HOW_TO_INSTALL = (
+    "`pip install open3d-cpu` has wheels for x86-64 with glibc 2.31 or newer, or with glibc 2.27 and Python 3.11. "
+    "Elsewhere, install surfel in a conda environment that has conda-forge's open3d."
+)
+
 
 def require_open3d(purpose: str) -> None:
     """Imports Open3D, or says what is missing and how to get it. `purpose` starts the message, as in "Meshing"."""
     try:
-        version = import_module("open3d").__version__
+        import_module("open3d")
     except (ImportError, OSError) as error:
         raise SurfelError(f"{purpose} needs Open3D, {_fault_and_remedy(error)}") from error
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_VERSION:
-        raise SurfelError(f"{purpose} needs a newer Open3D than {version}. {_how_to_install()}")
 
 
 def _fault_and_remedy(error: Exception) -> str:
     if isinstance(error, ModuleNotFoundError) and error.name == "open3d":
-        return f"which is not installed. {_how_to_install()}"
+        return f"which is not installed. {_HOW_TO_INSTALL}"
     for library, (debian, rhel) in SYSTEM_PACKAGES.items():
         if f"{library}: cannot open" in str(error):
             return (
                 f"which needs the system's {library}. Run `apt install {debian}`, or on RHEL `dnf install {rhel}`. "
                 "Without root, use conda-forge's open3d, which brings its own."
             )
-    return f"which does not load: {str(error).rstrip('.')}. {_how_to_install()}"
-
-
-def _how_to_install() -> str:
-    glibc = platform.libc_ver()[1] or "none"
-    return (
-        f"`pip install 'open3d-cpu>=0.19'` needs x86-64 and glibc 2.31 or newer, and this machine has "
-        f"{platform.machine()} and {glibc}. "
-        "Elsewhere, install surfel in a conda environment that has conda-forge's open3d."
-    )
+    return f"which does not load: {str(error).rstrip('.')}. {_HOW_TO_INSTALL}"
