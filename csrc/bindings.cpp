@@ -72,6 +72,14 @@ MapArrays maps_of(nb::handle tensors, const Camera& camera) {
           address(tensors[6], pixels)};
 }
 
+// From the values, the map and the values' gradient. There are no features where there is no map.
+FeatureArrays features_of(nb::handle tensors, size_t surfel_count, const Camera& camera) {
+  if (tensors[1].is_none()) return {};
+  const int count = nb::cast<int>(tensors[0].attr("size")(1));
+  return {address(tensors[0], surfel_count * count), address(tensors[1], pixel_count(camera) * count),
+          address(tensors[2], surfel_count * count), count};
+}
+
 // From surfel.raster.native.Job.
 RenderOptions options_of(nb::handle job) {
   const float far = nb::cast<float>(job.attr("ndc_far"));
@@ -94,22 +102,24 @@ auto run(Kernel kernel, nb::handle workspace, const Arguments&... arguments) {
 }
 
 nb::bytes bind_render(nb::handle workspace, nb::handle job, size_t count, nb::handle surfels, nb::handle maps,
-                      nb::handle radii) {
+                      nb::handle features, nb::handle radii) {
   const RenderOptions options = options_of(job);
-  const Frame frame = run(render, workspace, surfels_of(surfels, count, options), options,
-                          maps_of(maps, options.camera), address<int32_t>(radii, count));
+  const Frame frame =
+      run(render, workspace, surfels_of(surfels, count, options), options, maps_of(maps, options.camera),
+          features_of(features, count, options.camera), address<int32_t>(radii, count));
   return nb::bytes(&frame, sizeof frame);
 }
 
 void bind_render_backward(nb::handle workspace, nb::bytes saved, nb::handle job, size_t count, nb::handle surfels,
-                          nb::handle distortion, nb::handle map_gradients, nb::handle gradients) {
+                          nb::handle distortion, nb::handle map_gradients, nb::handle features, nb::handle gradients) {
   Frame frame;
   if (saved.size() != sizeof frame) throw std::invalid_argument("the frame is from another back end");
   std::memcpy(&frame, saved.data(), sizeof frame);
   const RenderOptions options = options_of(job);
   run(render_backward, workspace, frame, surfels_of(surfels, count, options), options,
       address(distortion, pixel_count(options.camera)), maps_of(map_gradients, options.camera),
-      surfels_of(gradients, count, options), address(gradients[5], 2 * count));
+      features_of(features, count, options.camera), surfels_of(gradients, count, options),
+      address(gradients[5], 2 * count));
 }
 
 void bind_photometric_loss(nb::handle workspace, int width, int height, float dssim_weight, float contrast,
@@ -170,7 +180,8 @@ void bind_update_statistics(nb::handle workspace, nb::handle screen_gradients, n
 NB_MODULE(SURFEL_MODULE, module) {
   using nb::arg;
   module.def("render", bind_render);
-  module.def("render_backward", bind_render_backward, arg(), arg(), arg(), arg(), arg(), arg().none(), arg(), arg());
+  module.def("render_backward", bind_render_backward, arg(), arg(), arg(), arg(), arg(), arg().none(), arg(), arg(),
+             arg());
   module.def("photometric_loss", bind_photometric_loss);
   module.def("normal_loss", bind_normal_loss);
   module.def("multiview_loss", bind_multiview_loss);

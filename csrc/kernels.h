@@ -68,6 +68,14 @@ struct MapArrays {
   }
 };
 
+// The caller's own channels. With a `count` of 0 there are none.
+struct FeatureArrays {
+  const float* values;  // `count` per surfel
+  float* map;           // `count` per pixel; in the backward pass, the map's gradient
+  float* gradients;     // of the values, or null if none is wanted
+  int count;
+};
+
 struct RenderOptions {
   Camera camera;
   const float* background;
@@ -87,15 +95,21 @@ void with_constant(decltype(last) value, Run run) {
   if constexpr (int(last) > 0) with_constant<static_cast<decltype(last)>(int(last) - 1)>(value, run);
 }
 
+template <class Run>
+void with_flag(bool flag, Run run) {
+  flag ? run(std::true_type()) : run(std::false_type());
+}
+
 // What a back end keeps of a render for its backward pass: pointers into the memory that the render allocated.
 struct Frame;
 
-Frame render(const Runtime&, const SurfelArrays& surfels, const RenderOptions&, const MapArrays& maps, int32_t* radii);
+Frame render(const Runtime&, const SurfelArrays& surfels, const RenderOptions&, const MapArrays& maps,
+             const FeatureArrays&, int32_t* radii);
 
 // `distortion` is the render's map. The options may ask for fewer channels than the render had.
 void render_backward(const Runtime&, const Frame&, const SurfelArrays& surfels, const RenderOptions&,
-                     const float* distortion, const MapArrays& map_gradients, const SurfelArrays& gradients,
-                     float* screen_gradients);
+                     const float* distortion, const MapArrays& map_gradients, const FeatureArrays&,
+                     const SurfelArrays& gradients, float* screen_gradients);
 
 struct PhotometricArrays {
   const float* render;

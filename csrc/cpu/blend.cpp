@@ -1,4 +1,5 @@
 // The forward pass over each tile.
+#include "cpu/features.h"
 #include "cpu/hit_log.h"
 #include "cpu/tile.h"
 
@@ -14,8 +15,9 @@ BlockSet open_blocks(const Ray<Pack>* rays) {
   return open;
 }
 
-template <Channels channels>
-__attribute__((flatten)) void blend_tile(const RenderOptions& options, const Tile& tile, const MapArrays& maps) {
+template <Channels channels, bool with_features>
+__attribute__((flatten)) void blend_tile(const RenderOptions& options, const Tile& tile, const MapArrays& maps,
+                                         const FeatureArrays& features) {
   Ray<Pack> rays[kTilePacks];
   for (int pack = 0; pack < kTilePacks; ++pack) {
     const Mask inside = tile.x(pack) < float(options.camera.width) && tile.y(pack) < float(options.camera.height);
@@ -23,6 +25,8 @@ __attribute__((flatten)) void blend_tile(const RenderOptions& options, const Til
   }
   HitLog* logs = channels == Channels::kL1 ? HitLog::of_thread() : nullptr;
   tile.prefetch(maps);
+  TileFeatures feature_map(tile, features, 0, features.count);
+  if constexpr (with_features) feature_map.clear();
 
   SplatHits found[2];
   int begin = 0;
@@ -34,17 +38,22 @@ __attribute__((flatten)) void blend_tile(const RenderOptions& options, const Til
     find_hits(begin);
     for (int position = begin; position < end; ++position) {
       tile.prefetch(std::min(position + kGroup, tile.length - 1));
+      if constexpr (with_features) feature_map.prefetch(std::min(position + kGroup, tile.length - 1));
       if (position + 1 < end) find_hits(position + 1);
       const Splat<float>& splat = tile.projected(position).splat;
       const SplatHits& hits = found[position % 2];
       BlockSet counted = 0;
+      [[maybe_unused]] Pack weights[kTilePacks];
       for (int index = 0; index < hits.count; ++index) {
         const int pack = hits.packs[index], block = pack / kBlockPacks;
         Hit<Pack> hit = hits.hits[index];
         const Pack weight = rays[pack].template blend<channels>(splat, tile.rules, hit, position + 1);
         counted |= BlockSet(bits(hit.valid) != 0) << block;
         if constexpr (channels == Channels::kL1) logs[pack].push(weight, hit.depth);
+        if constexpr (with_features) weights[index] = weight;
       }
+      if constexpr (with_features)
+        if (counted) feature_map.blend(position, hits, weights);
       tile.counted_blocks[position] = counted;
     }
   }
@@ -57,16 +66,20 @@ __attribute__((flatten)) void blend_tile(const RenderOptions& options, const Til
     tile.ray_ends[pack] = rays[pack].end();
   }
   tile.exchange(maps, pixels, [](float& in_map, float in_tile) { in_map = in_tile; });
+  if constexpr (with_features) feature_map.write_map();
 }
 
 }  // namespace
 
-void blend_tiles(const RenderOptions& options, const Frame& frame, const MapArrays& maps) {
+void blend_tiles(const RenderOptions& options, const Frame& frame, const MapArrays& maps,
+                 const FeatureArrays& features) {
   with_constant<Channels::kL1>(options.channels, [&](auto channels) {
-    parallel_for(frame.tile_count, [&](int turn) {
-      const Tile tile(frame, options.camera, options.rules, frame.tile_order[turn]);
-      sort_by_depth(tile.entries, tile.length);
-      blend_tile<decltype(channels)::value>(options, tile, maps);
+    with_flag(features.count, [&](auto with_features) {
+      parallel_for(frame.tile_count, [&](int turn) {
+        const Tile tile(frame, options.camera, options.rules, frame.tile_order[turn]);
+        sort_by_depth(tile.entries, tile.length);
+        blend_tile<decltype(channels)::value, decltype(with_features)::value>(options, tile, maps, features);
+      });
     });
   });
 }

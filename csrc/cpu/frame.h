@@ -4,6 +4,9 @@
 // are the pixels of a small block, and a splat visits only the blocks that its footprint meets. The forward pass notes
 // the blocks in which each splat counted, so the backward pass tests nothing. It writes each (tile, splat) gradient to
 // a slot of its own, and a surfel's slots are summed in a fixed order.
+//
+// Features are blended in the same passes. A slot has room for the gradients of kSlotFeatures of them, so that its size
+// is bounded. If there are more, the tiles are replayed for each further lot.
 #pragma once
 
 #include "cpu/parallel.h"
@@ -17,6 +20,8 @@ constexpr int kBlocksAcross = kTileWidth / kBlockWidth;
 constexpr int kTileBlocks = kBlocksAcross * (kTileHeight / kBlockHeight);
 constexpr int kBlockPacks = kBlockWidth * kBlockHeight / kLanes;
 constexpr int kTilePacks = kTileBlocks * kBlockPacks;
+
+constexpr int kSlotFeatures = 32;
 
 using BlockSet = uint64_t;
 static_assert(kTileBlocks <= 64);
@@ -43,14 +48,21 @@ struct Frame {
 struct Slots {
   SplatGradient<float>* gradients;
   uint8_t* written;
+  float* features;
+  int feature_count;  // per slot
+
+  SURFEL_INLINE float* features_of(size_t slot) const { return features + slot * feature_count; }
 };
 
 void project_surfels(const SurfelArrays&, const RenderOptions&, const Frame&, int32_t* radii);
 void bin_splats(const Runtime&, int surfel_count, Frame&);
 void sort_by_depth(Entry* entries, int count);
-void blend_tiles(const RenderOptions&, const Frame&, const MapArrays& maps);
+void blend_tiles(const RenderOptions&, const Frame&, const MapArrays& maps, const FeatureArrays&);
 void unblend_tiles(const RenderOptions&, const Frame&, const float* distortion, const MapArrays& gradients,
-                   const Slots&);
+                   const FeatureArrays&, const Slots&);
+// These two take the lot of features that starts at channel `first`.
+void unblend_feature_tiles(const RenderOptions&, const Frame&, const FeatureArrays&, int first, const Slots&);
+void sum_feature_slots(const Frame&, const Slots&, int surfel_count, const FeatureArrays&, int first);
 void project_surfels_backward(const SurfelArrays&, const RenderOptions&, const Frame&, const Slots&,
                               const SurfelArrays& gradients, float* screen_gradients);
 

@@ -195,6 +195,40 @@ SURFEL_INLINE Pack load(const float* from) {
 
 SURFEL_INLINE void store(float* to, Pack pack) { std::memcpy(to, &pack, sizeof pack); }
 
+// Reads the first `width` floats, rounded up to whole packs, of each lane's row.
+template <class RowOf>
+SURFEL_INLINE void load_rows(int width, RowOf row_of, Pack* columns) {
+  for (int column = 0; column < width; column += kLanes) {
+    Pack block[kLanes];
+    SURFEL_UNROLL
+    for (int row = 0; row < kLanes; ++row) block[row] = load(row_of(row) + column);
+    transpose(block);
+    SURFEL_UNROLL
+    for (int index = 0; index < kLanes; ++index) columns[column + index] = block[index];
+  }
+}
+
+template <class RowOf>
+SURFEL_INLINE void store_rows(int width, RowOf row_of, const Pack* columns) {
+  for (int column = 0; column < width; column += kLanes) {
+    Pack block[kLanes];
+    SURFEL_UNROLL
+    for (int index = 0; index < kLanes; ++index) block[index] = columns[column + index];
+    transpose(block);
+    SURFEL_UNROLL
+    for (int row = 0; row < kLanes; ++row) store(row_of(row) + column, block[row]);
+  }
+}
+
+// Stores the sum of each pack's lanes. It overwrites `packs`.
+template <int count>
+SURFEL_INLINE void store_sums(Pack* packs, float* to) {
+  constexpr int now = count < kLanes ? count : kLanes;
+  const Pack totals = sum_each<now>(packs);
+  std::memcpy(to, &totals, now * sizeof(float));
+  if constexpr (count > now) store_sums<count - now>(packs + now, to + now);
+}
+
 SURFEL_INLINE void prefetch(const float* start, int count) {
   for (int line = 0; line < count; line += 16) __builtin_prefetch(start + line);
 }

@@ -7,31 +7,6 @@ namespace {
 constexpr int kChunk = 1024;
 constexpr int kSumFloats = kFieldCount<SplatGradient>;
 
-// Reads the first `width` floats, rounded up to whole packs, of each lane's row.
-template <class RowOf>
-SURFEL_INLINE void load_rows(int width, RowOf row_of, Pack* columns) {
-  for (int column = 0; column < width; column += kLanes) {
-    Pack block[kLanes];
-    SURFEL_UNROLL
-    for (int row = 0; row < kLanes; ++row) block[row] = load(row_of(row) + column);
-    transpose(block);
-    SURFEL_UNROLL
-    for (int index = 0; index < kLanes; ++index) columns[column + index] = block[index];
-  }
-}
-
-template <class RowOf>
-SURFEL_INLINE void store_rows(int width, RowOf row_of, const Pack* columns) {
-  for (int column = 0; column < width; column += kLanes) {
-    Pack block[kLanes];
-    SURFEL_UNROLL
-    for (int index = 0; index < kLanes; ++index) block[index] = columns[column + index];
-    transpose(block);
-    SURFEL_UNROLL
-    for (int row = 0; row < kLanes; ++row) store(row_of(row) + column, block[row]);
-  }
-}
-
 // The surfels that share a pack. Spare lanes repeat the last one, and so store the same values to the same place.
 struct Batch {
   size_t surfels[kLanes];

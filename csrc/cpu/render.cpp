@@ -4,7 +4,7 @@
 namespace surfel {
 
 Frame render(const Runtime& runtime, const SurfelArrays& surfels, const RenderOptions& options, const MapArrays& maps,
-             int32_t* radii) {
+             const FeatureArrays& features, int32_t* radii) {
   Frame frame;
   frame.tiles_across = divide_up(options.camera.width, kTileWidth);
   frame.tile_count = frame.tiles_across * divide_up(options.camera.height, kTileHeight);
@@ -17,18 +17,24 @@ Frame render(const Runtime& runtime, const SurfelArrays& surfels, const RenderOp
 
   frame.counted_blocks = runtime.allocate<BlockSet>(frame.tile_starts[frame.tile_count]);
   frame.ray_ends = runtime.allocate<RayEnd<Pack>>(size_t(frame.tile_count) * kTilePacks);
-  blend_tiles(options, frame, maps);
+  blend_tiles(options, frame, maps, features);
   return frame;
 }
 
 void render_backward(const Runtime& runtime, const Frame& frame, const SurfelArrays& surfels,
                      const RenderOptions& options, const float* distortion, const MapArrays& map_gradients,
-                     const SurfelArrays& gradients, float* screen_gradients) {
+                     const FeatureArrays& features, const SurfelArrays& gradients, float* screen_gradients) {
   const size_t slot_count = frame.first_slots[surfels.count];
-  const Slots slots{runtime.allocate<SplatGradient<float>>(slot_count), runtime.allocate<uint8_t>(slot_count)};
+  const int lot = features.gradients ? std::min(features.count, kSlotFeatures) : 0;
+  const Slots slots{runtime.allocate<SplatGradient<float>>(slot_count), runtime.allocate<uint8_t>(slot_count),
+                    lot ? runtime.allocate<float>(slot_count * lot) : nullptr, lot};
   std::fill_n(slots.written, slot_count, 0);
-  unblend_tiles(options, frame, distortion, map_gradients, slots);
+  unblend_tiles(options, frame, distortion, map_gradients, features, slots);
   project_surfels_backward(surfels, options, frame, slots, gradients, screen_gradients);
+  for (int first = 0; lot && first < features.count; first += lot) {
+    if (first > 0) unblend_feature_tiles(options, frame, features, first, slots);
+    sum_feature_slots(frame, slots, surfels.count, features, first);
+  }
 }
 
 }  // namespace surfel

@@ -16,6 +16,10 @@ constexpr int kTileBlocks = 2;  // one above the other
 constexpr int kTileWidth = kBlockWidth, kTileHeight = kTileBlocks * kBlockHeight;
 constexpr int kTileRays = kTileBlocks * kWarp;
 
+// Features go in groups of this many channels, whose gradients borrow the slots once the surfels' own are summed.
+constexpr int kFeatureGroup = 16;
+static_assert(kFeatureGroup <= kFieldCount<SplatGradient>);
+
 constexpr uint32_t kNotDrawn = UINT32_MAX;
 
 struct SlotRange {
@@ -57,8 +61,14 @@ void bin_splats(const Stream&, int surfel_count, uint32_t* depth_keys, Frame&);
 void blend_tiles(const Stream&, const RenderOptions&, const Frame&, const MapArrays& maps);
 void find_l1_distortion(const Stream&, const RenderOptions&, Frame&, float* distortion);
 void unblend_tiles(const Stream&, const RenderOptions&, const Frame&, const float* distortion,
-                   const MapArrays& gradients, const Slots&);
+                   const MapArrays& gradients, const FeatureArrays&, const Slots&);
 void project_surfels_backward(const Stream&, const SurfelArrays&, const RenderOptions&, const Frame&, const Slots&,
                               const SurfelArrays& gradients, float* screen_gradients);
+
+void blend_feature_tiles(const Stream&, const RenderOptions&, const Frame&, const FeatureArrays&);
+// These two take the group of features that starts at channel `first`.
+void unblend_feature_tiles(const Stream&, const RenderOptions&, const Frame&, const FeatureArrays&, int first,
+                           const Slots&);
+void sum_feature_slots(const Stream&, const Frame&, const Slots&, int surfel_count, const FeatureArrays&, int first);
 
 }  // namespace surfel

@@ -31,19 +31,11 @@ __global__ void __launch_bounds__(kWarp) list_hits(Frame frame, Rules rules) {
   if (!frame.hits_fit()) return;
   const Tile tile(frame, rules);
   ListedHit* lists[kTileBlocks];
-  float transmittances[kTileBlocks], last_positions[kTileBlocks];
-  for_each_block(kAllBlocks, [&](int block) {
-    lists[block] = list_of(frame, tile.ray(block));
-    transmittances[block] = 1.f;
-    last_positions[block] = frame.ray_ends[tile.ray(block)].last_position;
-  });
-  tile.replay<false>([&](const Splat<float>& splat, float position, uint32_t, unsigned blocks) {
-    for_each_block(blocks, [&](int block) {
-      const Hit<float> hit = tile.hit(splat, block);
-      if (!hit.valid || position > last_positions[block]) return;
-      *lists[block]++ = {hit.alpha * transmittances[block], hit.depth};
-      transmittances[block] *= 1.f - hit.alpha;
-    });
+  for_each_block(kAllBlocks, [&](int block) { lists[block] = list_of(frame, tile.ray(block)); });
+  Weights weights(tile);
+  tile.replay<false>([&](const Splat<float>& splat, const Turn& turn) {
+    weights.take(tile, splat, turn,
+                 [&](int block, const Hit<float>& hit, float weight) { *lists[block]++ = {weight, hit.depth}; });
   });
 }
 

@@ -117,6 +117,17 @@ __global__ void __launch_bounds__(kWarp)
   screen_gradients[2 * index + 1] = screen.y;
 }
 
+__global__ void __launch_bounds__(kWarp)
+    sum_feature_slots_kernel(Frame frame, Slots slots, size_t count, FeatureArrays features, int first) {
+  const size_t index = thread_index();
+  SplatGradient<float> sums{};
+  sum_slots(slots, index < count ? frame.slot_ranges[index] : SlotRange{}, sums);
+  SURFEL_UNROLL
+  for (int channel = 0; channel < kFeatureGroup; ++channel)
+    if (index < count && first + channel < features.count)
+      features.gradients[index * features.count + first + channel] = fields(sums)[channel];
+}
+
 }  // namespace
 
 void project_surfels(const Stream& stream, const SurfelArrays& surfels, const RenderOptions& options,
@@ -134,6 +145,12 @@ void project_surfels_backward(const Stream& stream, const SurfelArrays& surfels,
     stream.launch_over(project_backward_kernel<decltype(primitive)::value>, surfels.count, kWarp, surfels, options,
                        frame, slots, gradients, screen_gradients);
   });
+}
+
+void sum_feature_slots(const Stream& stream, const Frame& frame, const Slots& slots, int surfel_count,
+                       const FeatureArrays& features, int first) {
+  stream.launch_over(sum_feature_slots_kernel, surfel_count, kWarp, frame, slots, size_t(surfel_count), features,
+                     first);
 }
 
 }  // namespace surfel

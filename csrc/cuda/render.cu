@@ -4,7 +4,7 @@
 namespace surfel {
 
 Frame render(const Runtime& runtime, const SurfelArrays& surfels, const RenderOptions& options, const MapArrays& maps,
-             int32_t* radii) {
+             const FeatureArrays& features, int32_t* radii) {
   const Stream stream(runtime);
   Frame frame{};
   frame.tiles_across = divide_up(options.camera.width, kTileWidth);
@@ -20,17 +20,22 @@ Frame render(const Runtime& runtime, const SurfelArrays& surfels, const RenderOp
   if (options.channels == Channels::kL1) frame.ray_hits = runtime.allocate<int>(frame.ray_count());
   blend_tiles(stream, options, frame, maps);
   if (options.channels == Channels::kL1) find_l1_distortion(stream, options, frame, maps.distortion);
+  if (features.count) blend_feature_tiles(stream, options, frame, features);
   return frame;
 }
 
 void render_backward(const Runtime& runtime, const Frame& frame, const SurfelArrays& surfels,
                      const RenderOptions& options, const float* distortion, const MapArrays& map_gradients,
-                     const SurfelArrays& gradients, float* screen_gradients) {
+                     const FeatureArrays& features, const SurfelArrays& gradients, float* screen_gradients) {
   const Stream stream(runtime);
   const Slots slots{runtime.allocate<SplatGradient<float>>(frame.capacity), runtime.allocate<uint8_t>(frame.capacity)};
   stream.clear(slots.written, frame.capacity);
-  unblend_tiles(stream, options, frame, distortion, map_gradients, slots);
+  unblend_tiles(stream, options, frame, distortion, map_gradients, features, slots);
   project_surfels_backward(stream, surfels, options, frame, slots, gradients, screen_gradients);
+  for (int first = 0; features.gradients && first < features.count; first += kFeatureGroup) {
+    unblend_feature_tiles(stream, options, frame, features, first, slots);
+    sum_feature_slots(stream, frame, slots, surfels.count, features, first);
+  }
 }
 
 }  // namespace surfel

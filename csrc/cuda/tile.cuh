@@ -44,6 +44,14 @@ struct Turns {
   }
 };
 
+// A splat's turn in a replay.
+struct Turn {
+  int lane;        // that fetched it
+  float position;  // in the tile's list, from 1
+  uint32_t slot;
+  unsigned blocks;
+};
+
 struct Tile {
   const Frame& frame;
   const Rules rules;
@@ -91,9 +99,10 @@ struct Tile {
     __syncwarp();
   }
 
-  // Calls visit(splat, position, slot, blocks) for the splats that counted in the forward pass. Positions start at 1.
-  template <bool backward, class Visit>
-  __device__ void replay(Visit visit) const {
+  // Calls visit(splat, turn) for the splats that counted in the forward pass. All lanes call fetch(turns, slot of the
+  // lane's splat) whenever they have taken new splats in hand.
+  template <bool backward, class Fetch, class Visit>
+  __device__ void replay(Fetch fetch, Visit visit) const {
     __shared__ Splat<float> splats[kWarp];
     const int counted = counted_length(), rounds = divide_up(counted, kWarp);
     for (int round = 0; round < rounds; ++round) {
@@ -102,10 +111,17 @@ struct Tile {
       const uint32_t own_slot = blocks ? slot(position) : 0;
       if (blocks) splats[lane_index()] = projected(own_slot).splat;
       const Turns turns = Turns::from_lanes(blocks);
+      fetch(turns, own_slot);
       take_turns<backward>(splats, turns, [&](const Splat<float>& splat, int turn) {
-        visit(splat, float(first + turn + 1), __shfl_sync(kAllLanes, own_slot, turn), turns.blocks_of(turn));
+        visit(splat,
+              Turn{turn, float(first + turn + 1), __shfl_sync(kAllLanes, own_slot, turn), turns.blocks_of(turn)});
       });
     }
+  }
+
+  template <bool backward, class Visit>
+  __device__ void replay(Visit visit) const {
+    replay<backward>([](const Turns&, uint32_t) {}, visit);
   }
 };
 
@@ -118,5 +134,26 @@ __device__ void for_each_block(unsigned blocks, Visit visit) {
 }
 
 constexpr unsigned kAllBlocks = (1u << kTileBlocks) - 1;
+
+// A lane's rays, walked front to back once more.
+struct Weights {
+  float transmittances[kTileBlocks], last_positions[kTileBlocks];
+
+  __device__ explicit Weights(const Tile& tile) {
+    for_each_block(kAllBlocks, [&](int block) {
+      transmittances[block] = 1.f;
+      last_positions[block] = tile.frame.ray_ends[tile.ray(block)].last_position;
+    });
+  }
+
+  // Calls visit(block, hit, weight) for each ray in which the splat counted.
+  template <class Visit>
+  __device__ void take(const Tile& tile, const Splat<float>& splat, const Turn& turn, Visit visit) {
+    for_each_block(turn.blocks, [&](int block) {
+      const Hit<float> hit = tile.hit(splat, block);
+      if (hit.valid && turn.position <= last_positions[block]) visit(block, hit, reweigh(hit, transmittances[block]));
+    });
+  }
+};
 
 }  // namespace surfel

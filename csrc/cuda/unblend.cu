@@ -1,13 +1,13 @@
 // The backward pass over each tile.
+#include "cuda/features.cuh"
 #include "cuda/stream.cuh"
-#include "cuda/tile.cuh"
 
 namespace surfel {
 namespace {
 
-template <Channels channels>
-__global__ void __launch_bounds__(kWarp)
-    unblend_kernel(RenderOptions options, Frame frame, const float* distortion, MapArrays gradients, Slots slots) {
+template <Channels channels, bool with_features>
+__global__ void __launch_bounds__(kWarp) unblend_kernel(RenderOptions options, Frame frame, const float* distortion,
+                                                        MapArrays gradients, FeatureArrays features, Slots slots) {
   const Tile tile(frame, options.rules);
   if (tile.length == 0 || (channels == Channels::kL1 && !frame.hits_fit())) return;
 
@@ -32,29 +32,37 @@ __global__ void __launch_bounds__(kWarp)
   });
 
   const int own_field = GradientSum::index();
-  tile.replay<true>([&](const Splat<float>& splat, float position, uint32_t slot, unsigned blocks) {
+  __shared__ WeightGradients by_weights;  // takes no room in the kernels that never touch it
+  auto fetch = [&]([[maybe_unused]] const Turns& turns, [[maybe_unused]] uint32_t slot) {
+    if constexpr (with_features) find_weight_gradients(tile, options.camera, features, turns, slot, by_weights);
+  };
+  tile.replay<true>(fetch, [&](const Splat<float>& splat, const Turn& turn) {
     SplatGradient<float> sums{};
-    for_each_block(blocks, [&](int block) {
+    for_each_block(turn.blocks, [&](int block) {
       Hit<float> hit = tile.hit(splat, block);
-      rays[block].prepare(hit, position);
+      keep_counted(hit, turn.position, rays[block].last_position);
       if (!hit.valid) return;
       L1Sums<float> l1{};
       if constexpr (channels == Channels::kL1) l1 = *--l1_ends[block];
-      rays[block].template unblend<channels>(splat, tile.rules, hit, position, l1, sums);
+      const float by_features = with_features ? by_weights[turn.lane][block][lane_index()] : 0.f;
+      rays[block].template unblend<channels, with_features>(splat, tile.rules, hit, turn.position, l1, by_features,
+                                                            sums);
     });
     const float sum = GradientSum::of(fields(sums));
-    if (own_field >= 0) fields(slots.gradients[slot])[own_field] = sum;
-    if (lane_index() == 0) slots.written[slot] = 1;
+    if (own_field >= 0) fields(slots.gradients[turn.slot])[own_field] = sum;
+    if (lane_index() == 0) slots.written[turn.slot] = 1;
   });
 }
 
 }  // namespace
 
 void unblend_tiles(const Stream& stream, const RenderOptions& options, const Frame& frame, const float* distortion,
-                   const MapArrays& gradients, const Slots& slots) {
+                   const MapArrays& gradients, const FeatureArrays& features, const Slots& slots) {
   with_constant<Channels::kL1>(options.channels, [&](auto channels) {
-    stream.launch(unblend_kernel<decltype(channels)::value>, frame.tile_count, kWarp, options, frame, distortion,
-                  gradients, slots);
+    with_flag(features.count, [&](auto with_features) {
+      stream.launch(unblend_kernel<decltype(channels)::value, decltype(with_features)::value>, frame.tile_count, kWarp,
+                    options, frame, distortion, gradients, features, slots);
+    });
   });
 }
 

@@ -59,6 +59,12 @@ SURFEL_INLINE void keep_only(Hit<F>& hit, MaskOf<F> counts) {
   hit.valid = counts;
 }
 
+// Keeps the lanes in which the hit counted on the way forward. It depends on no other hit.
+template <class F>
+SURFEL_INLINE void keep_counted(Hit<F>& hit, float position, F last_position) {
+  keep_only(hit, hit.valid && last_position >= position);
+}
+
 // A pixel's value in each map, or the loss's gradient there.
 template <class F>
 struct Pixel {
@@ -128,6 +134,14 @@ struct Ray {
   }
 };
 
+// The weight of a hit that is known to count, on a ray that is walked front to back once more.
+template <class F>
+SURFEL_INLINE F reweigh(const Hit<F>& hit, F& transmittance) {
+  const F weight = hit.alpha * transmittance;
+  transmittance = transmittance * (1.f - hit.alpha);
+  return weight;
+}
+
 // For hit i of the L1 distortion, Σⱼ wⱼ |zᵢ − zⱼ| and Σⱼ wⱼ sign(zᵢ − zⱼ) over its ray. See l1.h.
 template <class F>
 struct alignas(aligned_to<F>(8)) L1Sums {
@@ -167,15 +181,11 @@ struct BackwardRay {
     }
   }
 
-  // Keeps the lanes in which the hit counted on the way forward. It depends on no other hit.
-  SURFEL_INLINE void prepare(Hit<F>& hit, float position) const {
-    keep_only(hit, hit.valid && last_position >= position);
-  }
-
   // Like the release, this passes the gradient through the 0.99 clamp, and holds (u, v) fixed where the filter wins.
-  template <Channels channels>
-  SURFEL_INLINE void unblend(const Splat<float>& splat, const Rules& rules, const Hit<F>& hit, float position,
-                             const L1Sums<F>& l1, SplatGradient<F>& sums) {
+  // `by_features` is the features' share of the gradient at the hit's weight (features.h). Returns that weight.
+  template <Channels channels, bool with_features>
+  SURFEL_INLINE F unblend(const Splat<float>& splat, const Rules& rules, const Hit<F>& hit, float position,
+                          const L1Sums<F>& l1, F by_features, SplatGradient<F>& sums) {
     transmittance = transmittance * reciprocal(1.f - hit.alpha);
     const F weight = hit.alpha * transmittance;
     F by_weight = dot(by_color, broadcast<F>(splat.color)), by_depth = 0.f;
@@ -194,6 +204,7 @@ struct BackwardRay {
       }
       by_depth = weight * per_weight + select(median_position == position, by_median_depth, F(0.f));
     }
+    if constexpr (with_features) by_weight = by_weight + by_features;
     const F contrast = by_weight - behind;
     behind = behind + hit.alpha * contrast;
     const F by_log_density = hit.density * transmittance * contrast;
@@ -218,6 +229,7 @@ struct BackwardRay {
     sums.row_y = sums.row_y + point * by_y;
     sums.row_z = sums.row_z + point * by_z;
     sums.absolute_pull = {sums.absolute_pull.x + abs(by_x), sums.absolute_pull.y + abs(by_y)};
+    return weight;
   }
 };
 

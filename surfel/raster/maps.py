@@ -22,6 +22,7 @@ class Maps:
     median_depth: Tensor  # (H, W): z of the last hit that more than half the light reaches
     distortion: Tensor  # (H, W): each pair of hits counted once
     hits: Tensor  # (H, W): how many surfels count. Only the L1 distortion finds it
+    features: Tensor  # (H, W, C): Σ w f for the values given as `features`, over no background
     radii: Tensor  # (N,) int32: each surfel's screen radius in pixels, 0 if it is out of view
 
     def __init__(self, **maps: Tensor | None) -> None:
@@ -29,7 +30,7 @@ class Maps:
 
     def __getattr__(self, name: str) -> Tensor:
         if name in Maps.__annotations__:
-            raise SurfelError(f"{name} was not rendered: see render's `geometry` and `distortion` arguments.")
+            raise SurfelError(f"{name} was not rendered: see render's `geometry`, `distortion` and `features`.")
         raise AttributeError(f"'Maps' object has no attribute {name!r}")
 
     @property

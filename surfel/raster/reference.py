@@ -31,6 +31,7 @@ def render(
     raster: Raster = RELEASE,
     distortion: DistortionForm = "ndc_sq",
     ndc_far: float = 100.0,
+    features: Tensor | None = None,
     screen: Tensor | None = None,
 ) -> Maps:
     """As `surfel.render`, on the CPU. Time and memory go as surfels × pixels."""
@@ -74,6 +75,8 @@ def render(
         "normal": weights @ normals[order],
         "median_depth": (is_median * depths).sum(1),
     }
+    if features is not None:
+        maps["features"] = weights @ features.double()[order]
     if distortion != "none":
         runs = zip(weights.split(camera.width), depths.split(camera.width), strict=True)
         maps["distortion"] = torch.cat([_distortion(*run, distortion, ndc_far) for run in runs])
