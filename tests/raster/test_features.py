@@ -1,5 +1,8 @@
 """Extra channels: `render(..., features=values)`."""
 
+import ctypes
+import sys
+
 import pytest
 import torch
 from hypothesis import given, settings
@@ -16,6 +19,7 @@ from tests.support import (
     MAP_TOLERANCE,
     MAPS,
     disks,
+    gradients,
     pinhole,
     random_scene,
     random_upstream,
@@ -45,9 +49,9 @@ def differentiate(renderer, surfels, camera, values, upstream, **options):
 
 
 def compare(surfels, camera, device, channels, others=(), geometry=True, **options):
-    given = camera, *problem(surfels, camera, channels, others)
-    maps, ours = differentiate(surfel.render, surfels.to(device), *given, geometry=geometry, **options)
-    expected, theirs = differentiate(reference.render, surfels.to(torch.float64), *given, **options)
+    inputs = camera, *problem(surfels, camera, channels, others)
+    maps, ours = differentiate(surfel.render, surfels.to(device), *inputs, geometry=geometry, **options)
+    expected, theirs = differentiate(reference.render, surfels.to(torch.float64), *inputs, **options)
     assert maps.features.shape == (camera.height, camera.width, channels)
     for channel in range(channels):
         assert relative_error(maps.features[..., channel], expected.features[..., channel]) < MAP_TOLERANCE
@@ -143,6 +147,17 @@ def test_a_channel_moved_from_colour_to_the_features_pulls_as_before(device, sig
         assert relative_error(found[name], expected[name]) < 1e-5, name
 
 
+@pytest.mark.parametrize("distortion", ["ndc_sq", "l1"])
+def test_features_that_no_loss_reads_change_no_bit(device, distortion):
+    surfels, camera = random_scene(0)
+    surfels, upstream = surfels.to(device), random_upstream(camera)
+    maps, found = differentiate(surfel.render, surfels, camera, normal(60, 5), upstream, distortion=distortion)
+    plain_maps, plain = gradients(surfel.render, surfels, camera, upstream, distortion=distortion)
+    assert all(torch.equal(values, getattr(maps, name)) for name, values in vars(plain_maps).items())
+    assert all(torch.equal(gradient, found[name]) for name, gradient in plain.items())
+    assert not found["values"].any()
+
+
 def test_fixed_values_still_move_the_surfels(device):
     surfels, camera = random_scene(0)
     values, upstream = problem(surfels, camera, 5)
@@ -176,11 +191,11 @@ def test_the_most_channels(device):
 
 def test_no_bit_depends_on_the_thread_count(device, threads):
     surfels, camera = random_scene(0, count=1031, width=70, height=35, log_scale=-3.5)
-    given = surfels.to(device), camera, *problem(surfels, camera, 37, MAPS)
+    inputs = surfels.to(device), camera, *problem(surfels, camera, 37, MAPS)
     results = []
     for count in (1, 3):
         threads(count)
-        results.append(differentiate(surfel.render, *given))
+        results.append(differentiate(surfel.render, *inputs))
     assert same_bits(*results)
 
 
@@ -199,18 +214,47 @@ def test_scratch_memory_does_not_grow_with_the_channels(device, monkeypatch):
     assert totals[0] == totals[1] > 0
 
 
-def test_a_budget_that_overflows_is_reported_and_the_replay_gives_the_same_bits(device, request):
+@pytest.fixture
+def gpu(device, request):
     if request.node.callspec.params["device"] not in ("cuda", "emulated"):
         pytest.skip("not a GPU back end")
+
+
+@pytest.mark.usefixtures("gpu")
+def test_with_a_budget_the_host_never_waits(device):
     surfels, camera = random_scene(0, width=21, height=14)
-    given = surfels.to(device), camera, *problem(surfels, camera, 19, MAPS)
+    surfels, values = surfels.to(device), normal(60, 19).to(device).requires_grad_()
+    budget, background = Budget(device), torch.zeros(3, device=device)
+    budget.capacities = [10**4, 0]
+
+    def step():
+        surfel.render(surfels, camera, background=background, features=values, budget=budget).features.sum().backward()
+
+    if device.type == "cuda":
+        step(), step()  # the second also loads the kernel that adds gradients
+        with torch.cuda.device(device):
+            torch.cuda._sleep(2 * 10**9)  # about a second
+        step()
+        assert not torch.cuda.current_stream(device).query()
+    else:
+        waits = ctypes.c_int.in_dll(ctypes.CDLL(sys.modules["_emulated"].__file__), "emulator_synchronisations")
+        before = waits.value
+        step()
+        assert waits.value == before
+    assert budget.settle() is None and values.grad.any()
+
+
+@pytest.mark.usefixtures("gpu")
+def test_a_budget_that_overflows_is_reported_and_the_replay_gives_the_same_bits(device):
+    surfels, camera = random_scene(0, width=21, height=14)
+    inputs = surfels.to(device), camera, *problem(surfels, camera, 19, MAPS)
     budget, overflows = Budget(device), []
     for _ in range(3):  # the first lacks slots, and the second room for the hits
-        result = differentiate(surfel.render, *given, distortion="l1", budget=budget)
+        result = differentiate(surfel.render, *inputs, distortion="l1", budget=budget)
         assert result[0].features.isfinite().all() and result[1]["values"].isfinite().all()
         overflows.append(budget.settle())
     assert overflows == [1, 1, None]
-    assert same_bits(result, differentiate(surfel.render, *given, distortion="l1"))
+    assert same_bits(result, differentiate(surfel.render, *inputs, distortion="l1"))
 
 
 @pytest.mark.parametrize(
