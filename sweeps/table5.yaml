@@ -1,6 +1,6 @@
-# The paper's table 5: the ablation on DTU. Rows C and D mesh the full model's surfels.
+# The paper's table 5: the ablation on DTU, at 15k steps as in its section 6.3. Rows C and D mesh the full model's surfels.
 title: "Table 5: regularisers and meshing"
-overrides: [data=dtu]
+overrides: [data=dtu, schedule=15k]
 rows:
   - {name: "A. without normal consistency", overrides: [normal=none], published: "A. w/o normal consistency"}
   - {name: "B. without depth distortion", overrides: [dist=none], published: "B. w/o depth distortion"}

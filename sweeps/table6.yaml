@@ -1,4 +1,4 @@
-# The paper's table 6: other primitives and meshers on DTU.
+# The paper's table 6: other primitives and meshers on DTU, at 30k steps.
 title: "Table 6: primitives and meshers"
 overrides: [data=dtu]
 rows:

@@ -12,11 +12,13 @@ from surfel.harness.datasets import ground_truth, prepare_scenes, scene_files
 from surfel.harness.launch.provenance import checkout_state
 from surfel.harness.launch.worker import timed
 from surfel.harness.plan.compose import Run
-from surfel.harness.report.table import Table
+from surfel.harness.report.table import save_table
 from surfel.harness.stages import score
 from surfel.harness.store.code import stage_code
+from surfel.harness.store.layout import Layout
 from surfel.harness.store.result import Result
-from surfel.harness.store.sweep import file_name
+from surfel.harness.store.sweep import Run as SweepRun
+from surfel.harness.store.sweep import Sweep, file_name
 
 
 def score_file(file: Path, is_mesh: bool, runs: list[Run], launch: Launch) -> None:
@@ -43,9 +45,8 @@ def score_file(file: Path, is_mesh: bool, runs: list[Run], launch: Launch) -> No
         for name, compute in _stages(file, is_mesh, run, own).items():
             result.add_stage(name, timed(compute) | {"provenance": origin | {"code": stage_code(name)}})
         result.save(own)
-        rows.append((run.axes, result))
-    table = Table(list(rows))
-    table.save(folder)
+        rows.append(SweepRun(own, run.axes, [], result.config, {}, {}, []))
+    table = save_table(Sweep(folder, rows, Layout()))
     print(f"{table.text()}\n\nThe files are in {folder}")
 
 

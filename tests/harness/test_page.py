@@ -17,16 +17,15 @@ from surfel.data.demo import ensure_scene
 from surfel.data.demo.truth import MM_PER_UNIT, ORIGIN_MM
 from surfel.harness.config import plain
 from surfel.harness.plan.compose import plan_one
-from surfel.harness.report.analysis import Analysis
+from surfel.harness.report.build import save_report
 from surfel.harness.report.page import curves, grids
-from surfel.harness.report.page.build import save_page
-from surfel.harness.report.page.entries import read_entries
-from surfel.harness.report.page.section import Section
+from surfel.harness.report.page.section import MAX_SCENES, Section
 from surfel.harness.store.layout import Layout
 from surfel.harness.store.result import Result
 from surfel.harness.store.sweep import Run, Sweep
 from surfel.mesh.mesh import Mesh
 from surfel.ply import write_vertices
+from tests.harness.sweeps import MEASURED, write_sweep
 from tests.support import disks
 
 SQUARE_CENTRE, SQUARE_REACH = np.array([0.1, 0.2, 0]), 0.15
@@ -89,8 +88,7 @@ def add_square(folder, height_mm=0.0):
 
 def plan_sweep(folder, layout, missing=()):
     """Gives the folder a manifest of its results, and of a run of each `missing` row that has none."""
-    results = {file.parent: Result.load(file.parent) for file in sorted(folder.glob("*/result.json"))}
-    runs = [Run(path, result.axes, [], result.config, {}, {}, []) for path, result in results.items()]
+    runs = Sweep.load(folder).runs
     runs += [Run(folder / row, {"row": row}, [f"{row}=1"], runs[0].config, {}, {}, []) for row in missing]
     Sweep(folder, runs, layout).save()
 
@@ -99,7 +97,7 @@ class Page(HTMLParser):
     def __init__(self, folder):
         super().__init__()
         self.tags, self.addresses, self.texts = [], [], []
-        self.path = save_page(Analysis(folder))
+        self.path = save_report(Sweep.load(folder)).page
         self.html = self.path.read_text(encoding="utf-8")
         self.feed(self.html)
         self.text = " ".join(self.texts)
@@ -192,22 +190,34 @@ def test_effects_show_interval_direction_and_verdict_in_the_colour_of_the_rows_c
         assert colors[1] == interval.get_color() and len(set(colors)) == 3
 
 
-def test_curves_are_means_over_finished_seeds_and_a_damaged_file_is_named(tmp_path, add_run, figures):
+@pytest.mark.parametrize(
+    "damage",
+    [
+        b"",
+        b"step,loss\n",
+        b"step,loss\n50,7\n100,7.",
+        b"loss\n7\n",
+        b"step,loss\n50,inf\n",
+        b"step,loss\n50,x\n",
+        b"\xff\0\n",
+    ],
+)
+def test_curves_are_means_over_finished_seeds_and_a_damaged_file_is_named(tmp_path, add_run, figures, damage):
     add_run("a", 1, seed=0)
     add_run("a", 2, seed=1)
     add_run("a", 9, seed=2, failure="Killed.")
-    (add_run("b", name="torn") / "curves.csv").write_text("")
-    assert re.search(r"No curve of b on teapot: Cannot read \S+/torn/curves.csv", Page(tmp_path).text)
+    (add_run("a", seed=3, name="torn") / "curves.csv").write_bytes(damage)
+    assert re.search(r"No curve of a on teapot: (Cannot read )?torn/curves.csv", Page(tmp_path).text)
     panels = {axes.get_title(): axes for name in figures for axes in figures[name].axes}
     (loss,) = panels["loss"].lines
     assert loss.get_xydata().tolist() == [[50, 1.5], [100, 0.1]]
-    assert panels["recall"].lines[0].get_xydata().tolist() == [[1, 0.125], [2, 0.8]]
+    assert panels["recall"].lines[0].get_xydata().tolist() == [[1, pytest.approx(1 / 3)], [2, pytest.approx(0.8)]]
 
 
 def test_a_large_sweep_draws_only_so_much_and_keeps_its_baseline(tmp_path, add_run, figures):
     rows = [f"row {index}" for index in range(curves.MAX_ROWS + 1)]
     for row in rows:
-        for scene in range(curves.MAX_SCENES + 1):
+        for scene in range(MAX_SCENES + 1):
             add_run(row, scene=f"scene{scene}")
     plan_sweep(tmp_path, Layout(baseline=rows[-1]))
     page = Page(tmp_path)
@@ -267,9 +277,19 @@ def test_large_models_end_the_pictures_early(tmp_path, add_run, flat_root, figur
     monkeypatch.setattr(grids, "MAX_BYTES", 100)
     for scene in ("teapot", "chair"):
         add_square(add_run("a", scene=scene, root=str(flat_root)))
-    analysis = Analysis(tmp_path)
-    (note,) = grids.grids(analysis, read_entries(analysis)).notes
-    assert note.startswith("No pictures from chair on") and list(figures) == ["grid_teapot"]
+    assert "No pictures from chair on" in Page(tmp_path).text
+    assert [name for name in figures if name.startswith("grid")] == ["grid_teapot"]
+
+
+def test_no_figure_says_mm_of_a_scene_in_its_own_units(tmp_path, figures):
+    scores = {"distance": [1, 2], "precision": [0.5, 0.9], "recall": [0.2, 0.8]}
+    lines = [
+        (row, scene, 0, {"f1": 0.5, "chamfer": 2}, MEASURED | {"curves": scores}) for row in "ab" for scene in "xy"
+    ]
+    write_sweep(tmp_path, lines)
+    page = Page(tmp_path)
+    shown = " ".join([*page.texts[3:], *(text for figure in figures.values() for text in texts_in(figure))])
+    assert "distance (scene units)" in shown and "Difference in F1" in shown and not re.search(r"\bmm\b", shown)
 
 
 CLICKS = """<script>

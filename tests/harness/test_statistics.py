@@ -6,9 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from surfel.harness.report.statistics import compare, with_needed_count
+from surfel.harness.report import statistics
+from surfel.harness.report.statistics import with_needed_count
 
 THESE, GENERAL = "these scenes", "scenes in general"
+
+
+def compare(rows, baseline, scope):
+    return statistics.compare({name: (row, baseline) for name, row in rows.items()}, scope)
 
 
 def runs(values, first_seed=0):

@@ -134,19 +134,10 @@ def _report(sweep: Sweep, launch: Launch, found: dict[SweepRun, State]) -> None:
 
 def _analyse(sweep: Sweep) -> Path | None:
     """Writes the report, and shows its summary if rows have several runs. Returns the page, if there are meshes."""
-    from surfel.harness.report.analysis import Analysis  # pandas, which a job does without
-    from surfel.harness.report.formats import as_text, save_tables
-    from surfel.harness.report.tables import tables
+    from surfel.harness.report.build import save_report  # scipy, which a job does without
 
-    analysis = Analysis(sweep.folder)
-    save_tables(analysis)
-    if len(analysis.rows) < len(sweep.runs):
-        print(as_text(tables(analysis)[0]), end="\n\n", flush=True)
-    if not any((run.folder / "mesh.ply").exists() for run in sweep.runs):
-        return None
-    page = sweep.folder / "report.html"
-    if not page.exists() or any(file.stat().st_mtime > page.stat().st_mtime for file in sweep.folder.glob(f"*/{FILE}")):
-        from surfel.harness.report.page.build import save_page
-
-        save_page(analysis)
-    return page
+    meshes = any((run.folder / "mesh.ply").exists() for run in sweep.runs)
+    report = save_report(sweep, page=meshes, plugins=sweep.runs[0].settings.plugins)
+    if sum(not line[0].quoted for line in report.summary.lines) < len(sweep.runs):
+        print(report.summary.text(), end="\n\n")
+    return report.page

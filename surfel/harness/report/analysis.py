@@ -2,113 +2,160 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from surfel.harness.report.runs import read_runs
+from surfel.errors import SurfelError
+from surfel.harness.report.formats import DISCARDS, INCOMPLETE, MIXED
 from surfel.harness.report.statistics import Effect, Runs, Scope, compare, with_needed_count
-from surfel.harness.store.metrics import METRICS
-
-USUAL_METRICS = ["chamfer", "f1", "psnr_test", "ssim_test", "lpips_test", "psnr_train", "surfels", "train_minutes"]
+from surfel.harness.report.table import row_of, scene_of
+from surfel.harness.store.metrics import LARGER_BY, METRICS, Metric, discards_much, figures, metrics_of, usual_metrics
+from surfel.harness.store.sweep import Run, Sweep
 
 
 @dataclass(frozen=True)
 class Mean:
     """Over seeds, of the mean over scenes. Only the seeds that finished every one of the scenes count."""
 
-    value: float  # NaN if there is none
-    deviation: float  # NaN with fewer than two
+    value: float | None
+    deviation: float | None
     seeds: int
-    runs: list[str]  # the folders of all the planned runs
-    complete: bool
-    odd: bool  # whether one of them has another protocol or code than most
+    runs: list[Run]  # all that were planned
+    marks: str
 
 
 class Analysis:
-    def __init__(self, folder: Path, scope: Scope | None = None) -> None:
-        self.folder = folder
-        self.runs, self.layout = read_runs(folder)
-        self.rows: list[str] = self.runs["row"].unique().tolist()
-        self.scenes: list[str] = self.runs["scene"].unique().tolist()
-        self.seed_count = int(self.runs.groupby(["row", "scene"]).size().min())
-        self.baseline = self.layout.baseline or self.rows[0]
-        self.title = self.layout.title or folder.name
-        measured = [name for name in METRICS if self.runs[name].notna().any()]
-        wanted = [name for name in self.layout.metrics if name in measured]
-        self.metrics = wanted or [name for name in USUAL_METRICS if name in measured]
-        self.primary = next((name for name in self.metrics if METRICS[name].better), None)
+    """A sweep's rows, scenes and metrics, and how each row compares with its baseline."""
+
+    def __init__(self, sweep: Sweep, general: bool = False) -> None:
+        self.layout, self.title = sweep.layout, sweep.layout.title or sweep.folder.name
+        self.results = {run: run.result() for run in sweep.runs}
+        self.done = {run: result for run, result in self.results.items() if result and result.status == "done"}
+        self._figures = {run: figures(result) for run, result in self.results.items()}
+        self.rows: dict[str, dict[str, dict[int, Run]]] = {}  # the runs, by row, scene and seed
+        for run in (run for run in sweep.runs if run.config):  # a damaged copy has no config, and so no place
+            seeds = self.rows.setdefault(row_of(run), {}).setdefault(scene_of(run), {})
+            if seeds.setdefault(run.config.get("seed", 0), run) is not run:
+                raise SurfelError(f"{run.folder} repeats the row, scene and seed of another run.")
+        self.scenes = list(dict.fromkeys(scene for scenes in self.rows.values() for scene in scenes))
+        self.baselines = self._baselines()
+        self.twins, self._mixed = self._twins(), self._mixed_runs()
+        self._known = metrics_of(self.done.values())
+        self.scenes_with = {name: self._scenes_with(name) for name in self._known}
+        self.metrics = self._shown_metrics()
+        self.primary = next((name for name, own in self.metrics.items() if own.better and self.has_mean(name)), "")
         # One seed says nothing of the noise in a scene, but several scenes still say something of scenes in general.
-        self.scope: Scope = scope or (
-            "scenes in general" if self.seed_count == 1 < len(self.scenes) else "these scenes"
-        )
-        self.runs["odd"] = self._odd_protocols() | self._odd_code()
-        self._lines: dict[tuple[str, str], list[dict]] = {}
-        for line in self.runs.to_dict("records"):
-            self._lines.setdefault((line["row"], line["scene"]), []).append(line)
+        scenes = self.scenes_with.get(self.primary, [])
+        single = len(scenes) > 1 and any(len(self.runs(row, [scene])) == 1 for row in self.rows for scene in scenes)
+        self.scope: Scope = "scenes in general" if general or single else "these scenes"
+        # Rows that compute the same make one comparison, and none with each other.
+        pairs = {row: (self.twins[row], self.twins[base]) for row, base in self.baselines.items()}
+        self.comparisons = len({pair for pair in pairs.values() if pair[0] != pair[1]})
+        self.verdicts = {row: self._withheld(row) for row in self.rows}
+        pairs = {row: pair for row, pair in pairs.items() if not self.verdicts[row]}
+        values = {row: self._values(row, scenes, self.primary) for row in self.rows}
+        compared = {pair: (values[row], values[self.baselines[row]]) for row, pair in pairs.items()}
+        found = compare(compared, self.scope, self.comparisons)
+        self.effects = {row: with_needed_count(found[pair], self.comparisons) for row, pair in pairs.items()}
+        self.verdicts |= {row: self._verdict(row, effect) for row, effect in self.effects.items()}
 
-    def _odd_protocols(self) -> pd.Series:
-        """Each scene may have its own threshold, so the usual protocol is found for each."""
-        done = self.runs[self.runs["status"] == "done"]
-        usual = done.groupby("scene")["protocol"].transform(lambda protocols: Counter(protocols).most_common(1)[0][0])
-        return (done["protocol"] != usual).reindex(self.runs.index, fill_value=False)
+    @property
+    def baseline_name(self) -> str:
+        first, *others = dict.fromkeys(self.baselines.values())
+        return "the baseline row with the same swept values" if others else f"the row {first}"
 
-    def _odd_code(self) -> pd.Series:
-        counts = Counter(version for code in self.runs["code"] for version in code.items())
-        usual = dict(version for version, _ in reversed(counts.most_common()))
-        return self.runs["code"].map(lambda code: not code.items() <= usual.items()).astype(bool)
+    def runs(self, row: str, scenes: list[str] | None = None) -> list[Run]:
+        return [run for scene in scenes or self.scenes for run in self.rows[row].get(scene, {}).values()]
 
-    def _values(self, row: str, scenes: list[str], metric: str) -> Runs:
-        return {
-            scene: {line["seed"]: line[metric] for line in self._lines.get((row, scene), []) if pd.notna(line[metric])}
-            for scene in scenes
-        }
+    def has_mean(self, metric: str) -> bool:
+        return not self._known[metric].own_units or len(self.scenes_with[metric]) == 1
 
     def mean(self, row: str, scenes: list[str], metric: str) -> Mean:
-        values = self._values(row, scenes, metric)
+        values, runs = self._values(row, scenes, metric), self.runs(row, scenes)
         seeds = sorted(set.intersection(*(set(by_seed) for by_seed in values.values())))
         means = np.array([np.mean([values[scene][seed] for scene in scenes]) for seed in seeds])
-        lines = [line for scene in scenes for line in self._lines.get((row, scene), [])]
-        return Mean(
-            means.mean() if len(means) else np.nan,
-            means.std(ddof=1) if len(means) > 1 else np.nan,
-            len(means),
-            [line["name"] for line in lines],
-            complete=len(means) * len(scenes) == len(lines) > 0,
-            odd=any(line["odd"] for line in lines),
-        )
+        marks = INCOMPLETE * (not len(seeds) * len(scenes) == len(runs) > 0) + MIXED * bool(self._mixed & {*runs})
+        marks += DISCARDS * any(discards_much(self._figures[run], self.metrics[metric].shares) for run in runs)
+        deviation = float(means.std(ddof=1)) if len(seeds) > 1 else None
+        return Mean(float(means.mean()) if seeds else None, deviation, len(seeds), runs, marks)
 
-    @cached_property
-    def withheld(self) -> dict[str, str]:
-        """Why a row gets no comparison. Leaving out failed runs would favour the row that fails."""
-        if self.primary is None:
-            return dict.fromkeys(self.rows, "no results")
-        means = {row: self.mean(row, self.scenes, self.primary) for row in self.rows}
-        base = means[self.baseline]
-        return {
-            row: "incomplete" if not (mean.complete and base.complete) else "mixed versions"
-            for row, mean in means.items()
-            if not (mean.complete and base.complete) or mean.odd or base.odd
-        }
+    def _values(self, row: str, scenes: list[str], metric: str) -> Runs:
+        found = {x: {seed: self._figures[run] for seed, run in self.rows[row].get(x, {}).items()} for x in scenes}
+        return {x: {seed: own[metric] for seed, own in found[x].items() if metric in own} for x in scenes}
 
-    @cached_property
-    def effects(self) -> dict[str, Effect]:
-        """Of the primary metric, for each row that can be compared with the baseline."""
-        if self.primary is None:
-            return {}
-        values = {row: self._values(row, self.scenes, self.primary) for row in self.rows if row not in self.withheld}
-        baseline, family = values.pop(self.baseline, {}), len(self.rows) - 1
-        found = compare(values, baseline, self.scope, family)
-        return {row: with_needed_count(effect, family) for row, effect in found.items()}
+    def _scenes_with(self, metric: str) -> list[str]:
+        """All but those whose finished runs all lack the metric, as a scene with no reference lacks F1."""
+        done = {x: [run for row in self.rows for run in self.runs(row, [x]) if run in self.done] for x in self.scenes}
+        return [x for x, runs in done.items() if not runs or any(metric in self._figures[run] for run in runs)]
 
-    def verdict(self, row: str) -> str:
-        if row == self.baseline:
-            return "baseline"
-        if row in self.withheld:
-            return self.withheld[row]
-        effect = self.effects[row]
+    def _shown_metrics(self) -> dict[str, Metric]:
+        """Those that the sweep lists, or else the usual ones; then the users' own, and discarded shares that matter."""
+        known = {name: metric for name, metric in self._known.items() if self.scenes_with[name]}
+        names = [name for name in self.layout.metrics if name in known]
+        if not any(map(self.has_mean, names)):
+            names += [name for name in usual_metrics(self.done.values()) if name in known]
+        names += [name for name in known if name not in METRICS]
+        pairs = [pair for row, base in self.baselines.items() for pair in ((row, base), (base, row))]
+        for share in dict.fromkeys(share for name in names for share in known[name].shares if share in known):
+            large = any(discards_much(values, [share]) for values in self._figures.values())
+            names += [share] * (large or any(self._discards_more(*pair, share) for pair in pairs))
+        return {name: known[name] for name in names}
+
+    def _baselines(self) -> dict[str, str]:
+        """Each row's is the baseline row that has the same values of the swept keys. A baseline is its own."""
+        axes = {row: self.runs(row)[0].axes for row in self.rows}
+        name = self.layout.baseline or next((own.get("row") for own in axes.values()), None)
+        if not (named := [row for row in axes if name in (row, axes[row].get("row"))]) and name:
+            raise SurfelError(f"The baseline {name} is not a row of {self.title}.")
+
+        def agree(row: str, other: str) -> bool:
+            keys = (axes[row].keys() & axes[other].keys()) - {"row", "data.scene", "seed"}
+            return all(axes[row][key] == axes[other][key] for key in keys)
+
+        found = {row: next((x for x in named if agree(row, x)), named[0]) for row in axes if row not in named}
+        # In a plain grid nothing is paired up, and every row is compared with the first.
+        used = set(found.values())
+        return {row: found.get(row, row if row in used else named[0]) for row in axes}
+
+    def _twins(self) -> dict[str, str]:
+        """For each row, the first that computes just the same. Baselines come first."""
+        first: dict[object, str] = {}
+        twins = {}
+        for row in sorted(self.rows, key=lambda row: self.baselines[row] != row):
+            work = [frozenset(run.stages.items()) for run in self.runs(row)]
+            twins[row] = first.setdefault(frozenset(work) if all(work) else row, row)
+        return twins
+
+    def _mixed_runs(self) -> set[Run]:
+        """Those in which a scene's protocol, or the code of a stage or of a part, is not that of most runs."""
+        versions = {run: {("protocol", scene_of(run)): x.scoring} | x.versions for run, x in self.done.items()}
+        counts = Counter(version for own in versions.values() for version in own.items())
+        usual = dict(version for version, _ in reversed(counts.most_common()))
+        return {run for run, own in versions.items() if not own.items() <= usual.items()}
+
+    def _withheld(self, row: str) -> str:
+        """Why a row gets no comparison, if it gets none. Leaving out failed runs would favour the row that fails."""
+        base = self.baselines[row]
+        if self.twins[row] == self.twins[base]:
+            return "baseline" if row == base else "same as baseline"
+        if not self.primary:
+            return "no results"
+        ours, theirs = (self.mean(x, self.scenes_with[self.primary], self.primary).marks for x in (row, base))
+        if INCOMPLETE in ours + theirs:
+            return "incomplete" if INCOMPLETE in ours else "baseline incomplete"
+        return "mixed versions" if MIXED in ours + theirs else ""
+
+    def _verdict(self, row: str, effect: Effect) -> str:
+        """A mean that leaves out more of the large distances wins nothing by being lower."""
         if not effect.resolved:
             return "not resolved"
-        return "better" if effect.difference * METRICS[str(self.primary)].better > 0 else "worse"
+        metric, base = self.metrics[self.primary], self.baselines[row]
+        if effect.difference * metric.better > 0:
+            return "discards more" if any(self._discards_more(row, base, x) for x in metric.shares) else "better"
+        return "baseline discards more" if any(self._discards_more(base, row, x) for x in metric.shares) else "worse"
+
+    def _discards_more(self, row: str, other: str, share: str) -> bool:
+        """On any scene, in the mean over seeds."""
+        ours, theirs = (self._values(x, self.scenes, share).values() for x in (row, other))
+        pairs = [(list(a.values()), list(b.values())) for a, b in zip(ours, theirs, strict=True) if a and b]
+        return any(np.mean(a) - np.mean(b) > LARGER_BY for a, b in pairs)

@@ -1,14 +1,14 @@
 """The figures of the paper and of its release, for the tables whose runs share their data and protocol."""
 
-from dataclasses import dataclass
-
-import pandas as pd
+import csv
+from dataclasses import dataclass, field
 
 from surfel.harness.plan.groups import REPORTS
+from surfel.harness.store.differences import flat
 from surfel.harness.store.layout import Layout
+from surfel.harness.store.sweep import Run
 
-PAPER, RELEASE = "arxiv_2403.17888v3", "official_readme_1920a23"
-SOURCES = {PAPER: "arXiv 2403.17888v3", RELEASE: "the README of the authors' release, at commit 1920a23"}
+PAPER, RELEASE = "arXiv 2403.17888v3", "the README of the authors' release, at commit 1920a23"
 _FULL_TABLE = {"dtu": "tab1", "tnt": "tab2", "mipnerf360": "tab9", "nerf_synthetic": "tab7"}  # lists every scene
 
 
@@ -17,35 +17,30 @@ class Quotation:
     name: str
     source: str
     after: str | None  # our row that it stands under; None for a method that we did not run
-    values: dict[tuple[str, str], str]  # as printed, by scene or mean, and by the published metric
+    note: str | None = None  # how its protocol differs from that row's
+    values: dict[tuple[str, str], str] = field(default_factory=dict)  # as printed, by scene or mean, and by metric
+
+
+def departures(layout: Layout, runs: list[Run]) -> list[str]:
+    """The keys that leave the paper's protocol. Its table 5 is at 15k steps, and some stored sweeps of it at 30k."""
+    other = layout.published == "tab5" and any(flat(run.config).get("train.iterations") != 15_000 for run in runs)
+    return ["schedule"] if other else layout.unpublished_because
 
 
 def quotations(layout: Layout, scenes: list[str]) -> list[Quotation]:
     """A mean is quoted only if the sweep has exactly the scenes that it is over."""
-    if layout.published is None:
+    figures = list(csv.DictReader((REPORTS / "published.csv").read_text().splitlines()))
+    if not (table := [x for x in figures if x["table"] == layout.published]):
         return []
-    figures = pd.read_csv(REPORTS / "published.csv", dtype=str)
-    table = figures[figures["table"] == layout.published]
-    if table.empty:
-        return []
-    dataset = table["dataset"].iloc[0]
-    everything = set(figures.loc[figures["table"] == _FULL_TABLE[dataset], "scene"]) - {"mean"}
+    dataset, ours = table[0]["dataset"], {method: row for row, method in layout.published_rows.items()}
+    everything = {x["scene"] for x in figures if x["table"] == _FULL_TABLE[dataset]} - {"mean"}
     columns = [*scenes, *(name for name, group in layout.groups.items() if set(group) <= set(scenes))]
     columns += ["mean"] * (set(scenes) == everything)
-
-    ours = {method: row for row, method in layout.published_rows.items()}
-    release = figures[(figures["source"] == RELEASE) & (figures["dataset"] == dataset)]
-    parts = [
-        (f"paper: {method}", PAPER, ours.get(method), part) for method, part in table.groupby("method", sort=False)
-    ]
-    parts += [("release", RELEASE, layout.release_row, release)] * (layout.release_row is not None)
-    found = [
-        Quotation(
-            name,
-            SOURCES[source],
-            after,
-            {(x.scene, x.metric): x.value for x in part.itertuples() if x.scene in columns},
-        )
-        for name, source, after, part in parts
-    ]
-    return [quotation for quotation in found if quotation.values]
+    release = [x for x in figures if x["table"] == f"readme_{dataset}" and layout.release_row]
+    found: dict[str, Quotation] = {}
+    for x in (x for x in table + release if x["scene"] in columns):
+        row = ours.get(x["method"])
+        new = Quotation(f"paper: {x['method']}", PAPER, row, layout.published_notes.get(row or ""))
+        new = Quotation("release", RELEASE, layout.release_row) if x in release else new
+        found.setdefault(new.name, new).values[x["scene"], x["metric"]] = x["value"]
+    return list(found.values())

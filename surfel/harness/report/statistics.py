@@ -6,7 +6,7 @@ noisy scene in fifteen, that names a winner in a fifth of the tables that have n
 """
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 from scipy import stats
@@ -15,6 +15,7 @@ LEVEL = 0.05
 POWER = 0.8
 MAX_NEEDED = 1000
 
+Key = TypeVar("Key")
 Scope = Literal["these scenes", "scenes in general"]
 Runs = dict[str, dict[int, float]]  # a row's values, by scene and seed; the same seeds in each scene
 
@@ -43,13 +44,12 @@ class Effect:
         return float(2 * stats.t.sf(abs(self.difference) / self.error, self.pairs - 1)) if self.error else 0.0
 
 
-def compare(rows: dict[str, Runs], baseline: Runs, scope: Scope, planned: int | None = None) -> dict[str, Effect]:
-    """Holm's method keeps the chance of any false verdict among the `planned` rows under 5 %."""
-    effects = {name: _effect(runs, baseline, scope) for name, runs in rows.items()}
-    family = planned or len(rows)
-    p_values = {name: effect.p_value for name, effect in effects.items()}
-    for rank, name in enumerate(sorted(effects, key=p_values.__getitem__)):
-        if p_values[name] > LEVEL / (family - rank):
+def compare(pairs: dict[Key, tuple[Runs, Runs]], scope: Scope, planned: int | None = None) -> dict[Key, Effect]:
+    """Compares each row with its baseline. Holm's method keeps the chance of any false verdict under 5 %."""
+    effects = {name: _effect(row, baseline, scope) for name, (row, baseline) in pairs.items()}
+    family = planned or len(pairs)
+    for rank, name in enumerate(sorted(effects, key=lambda name: effects[name].p_value)):
+        if effects[name].p_value > LEVEL / (family - rank):
             break
         effects[name] = replace(effects[name], resolved=True)
     return effects

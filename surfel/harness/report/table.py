@@ -1,97 +1,94 @@
-"""Results as one table: a row for each run, whether it is done or not."""
+"""Results with a row for each run, whether it is done or not. Each job writes them, so they import little."""
 
-import csv
-import io
-from collections.abc import Callable
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from tabulate import tabulate
-
-from surfel.files import locked, write_text
-from surfel.harness.report.escape import as_markdown, as_spreadsheet_cell
-from surfel.harness.store.metrics import METRICS
+from surfel.files import locked
+from surfel.harness.report.formats import DISCARDS, Cell, Table, as_csv
+from surfel.harness.report.outputs import Outputs
+from surfel.harness.store.differences import flat
+from surfel.harness.store.metrics import SHARES, Metric, discards_much, figures, metrics_of
 from surfel.harness.store.result import Result
-from surfel.harness.store.sweep import Sweep
+from surfel.harness.store.sweep import Run, Sweep
 
-_SHOWN = (
-    "chamfer", "accuracy", "completion", "f1", "precision", "recall", "psnr_train",
-    "psnr_test", "ssim_test", "lpips_test", "lpips_release_test", "surfels",
-)  # fmt: skip
-_DECIMALS = {name: METRICS[name].decimals for name in _SHOWN} | {"train_seconds": 0}
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-class Table:
-    def __init__(self, rows: list[tuple[dict[str, str], Result | None]]) -> None:
-        """Each row is a run's axes, and its result if it has one."""
-        self.results = [result for _, result in rows if result and result.status == "done"]
-        self.axes = list(dict.fromkeys(key for axes, _ in rows for key in axes))
-        self.rows = [
-            ([axes.get(key, "") for key in self.axes], _figures(result), _status(result)) for axes, result in rows
-        ]
-        self.columns = [name for name in _DECIMALS if any(name in figures for _, figures, _ in self.rows)]
-        self.header = [*self.axes, *self.columns, "status"]
+def row_of(run: Run) -> str:
+    """The name of its row. Scenes and seeds repeat a row, and make no new one."""
+    axes = {key: value for key, value in run.axes.items() if key not in ("data.scene", "seed")}
+    return " ".join(value if key == "row" else f"{key}={value}" for key, value in axes.items()) or "default"
 
-    def text(self) -> str:
-        return self._render("simple", str)
 
-    def cells(self, escape: Callable[[str], str] = str) -> list[list[str | float | None]]:
-        """With the figures as numbers."""
-        return [
-            [*map(escape, labels), *map(figures.get, self.columns), status] for labels, figures, status in self.rows
-        ]
+def scene_of(run: Run) -> str:
+    data = flat(run.config.get("data") or {})
+    return str(data.get("scene") or Path(str(data.get("root") or "")).name)
 
-    def save(self, folder: Path) -> None:
-        write_text(folder / "table.md", self._render("pipe", as_markdown) + "\n")
-        text = io.StringIO()
-        csv.writer(text).writerows([self.header, *self.cells(as_spreadsheet_cell)])
-        write_text(folder / "table.csv", text.getvalue())
 
-    def _render(self, style: str, escape: Callable[[str], str]) -> str:
-        rows = [
-            [
-                *map(escape, labels),
-                *(f"{figures[name]:.{_DECIMALS[name]}f}" if name in figures else "" for name in self.columns),
-                status,
-            ]
-            for labels, figures, status in self.rows
-        ]
-        alignment = ["left"] * len(self.axes) + ["right"] * len(self.columns) + ["left"]
-        notes = dict.fromkeys(note for result in self.results for note in _notes(result))
-        return "\n\n".join([tabulate(rows, self.header, style, disable_numparse=True, colalign=alignment), *notes])
+def run_table(sweep: Sweep) -> Table:
+    """A line for each run: its axes, its figures and its status, and a note if any run needs one."""
+    results = {run: run.result() for run in sweep.runs}
+    values = {run: figures(result) for run, result in results.items()}
+    hidden = ["storage_mb", "train_minutes", *(() if any(map(discards_much, values.values())) else SHARES)]
+    metrics = {name: metric for name, metric in metrics_of(results.values()).items() if name not in hidden}
+    axes = list(dict.fromkeys(key for run in results for key in run.axes))
+    first: dict[frozenset, Run] = {}
+    lines = []
+    for run, result in results.items():
+        twin = first.setdefault(frozenset(run.stages.items()), run) if run.stages else run
+        notes = [f"same as {twin.label}"] * (twin is not run) + [f"{DISCARDS} discards"] * discards_much(values[run])
+        older = result and result.status == "done" and result.provenance.get("older_code")
+        status = f"done by older code ({', '.join(older)})" if older else result.status if result else "unfinished"
+        cells = [_cell(values[run], name, metric) for name, metric in metrics.items()]
+        lines.append([*(Cell(run.axes.get(key, "")) for key in axes), *cells, Cell(status), Cell("; ".join(notes))])
+    header = [*axes, *(_column(name, [*axes, "status", "note"]) for name in metrics), "status", "note"]
+    if not any(line[-1].text for line in lines):
+        header, lines = header[:-1], [line[:-1] for line in lines]
+    remarks = [note for run, result in results.items() if result and values[run] for note in _remarks(run, result)]
+    return Table("Runs", header, lines, list(dict.fromkeys(remarks)))
 
 
 def save_table(sweep: Sweep) -> Table:
-    """Jobs take turns, so that the last to write has seen all the results."""
+    """Writes table.md and table.csv. Jobs take turns, so that the last to write has seen all the results."""
     with locked(sweep.folder / ".table"):
-        table = Table([(run.axes, run.result()) for run in sweep.runs])
-        table.save(sweep.folder)
+        table, outputs = run_table(sweep), Outputs(sweep.folder, "table")
+        outputs.write("table.md", table.markdown().encode())
+        outputs.write("table.csv", as_csv([table.header, *table.rows()]).encode())
+        outputs.finish()
     return table
 
 
-def _figures(result: Result | None) -> dict[str, float]:
-    if result is None or result.status != "done":
-        return {}
-    figures = {**result.metrics, "surfels": result.surfels, "train_seconds": result.seconds.get("train")}
-    return {name: value for name, value in figures.items() if value is not None}
+def data_frame(sweeps: Iterable[Sweep]) -> "pd.DataFrame":
+    """A row for each run of the sweeps, and a column for each axis and each metric."""
+    import pandas as pd
+
+    labels, values = [], []
+    for name, run, result in ((sweep.folder.name, run, run.result()) for sweep in sweeps for run in sweep.runs):
+        own = {"sweep": name, "row": row_of(run), "scene": scene_of(run), "seed": run.config.get("seed")}
+        own |= {"status": result.status if result else "unfinished", "reason": result and result.reason}
+        labels.append(run.axes | own | {"folder": str(run.folder)})
+        values.append(figures(result))
+    left = pd.DataFrame(labels)
+    return left.join(pd.DataFrame(values).rename(columns=lambda name: _column(name, left.columns)))
 
 
-def _status(result: Result | None) -> str:
-    if result is None:
-        return "unfinished"
-    older = result.provenance.get("older_code")
-    return f"done by older code ({', '.join(older)})" if older and result.status == "done" else result.status
+def _column(metric: str, taken: Iterable[str]) -> str:
+    return f"metric.{metric}" if metric in taken else metric
 
 
-def _notes(result: Result) -> list[str]:
-    data, notes = result.config.get("data", {}), []
-    if result.protocol == "dtu":
-        notes.append(
-            f"Distances are in mm. F1, precision and recall count the points within {data['f1_distance']:g} mm."
-        )
-    elif result.protocol:
-        notes.append(f"F1, precision and recall are by the protocol {result.protocol}, at each scene's data.tau.")
+def _cell(values: dict[str, float], name: str, metric: Metric) -> Cell:
+    if name not in values:
+        return Cell()
+    return Cell(format(values[name], metric.form), values[name], marks=DISCARDS * discards_much(values, metric.shares))
+
+
+def _remarks(run: Run, result: Result) -> Iterable[str]:
+    within = f"F1, precision and recall count the points within {result.threshold or 0:g}"
+    if result.unit:
+        yield f"Distances are in {result.unit}." + f" {within} {result.unit}." * bool(result.threshold)
+    elif result.threshold:
+        yield f"{scene_of(run)} has units of its own. By the protocol {result.protocol}, {within}."
     if "lpips_release_test" in result.metrics:
-        notes.append(
-            "lpips_release_test has the release's wrong input range, and serves only to compare with the paper."
-        )
-    return notes
+        yield "lpips_release_test has the release's wrong input range, and serves only to compare with the paper."

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 class Layout:
     title: str = ""
     metrics: list[str] = field(default_factory=list)  # the first gets the verdicts; none means the usual ones
-    baseline: str | None = None  # a row's name; None is the first row
+    baseline: str | None = None  # the name of a row of the sweep's file; None is its first
     groups: dict[str, list[str]] = field(default_factory=dict)  # sets of scenes that get a mean of their own
     published: str | None = None  # the table of the paper whose data and protocol the runs have
     published_rows: dict[str, str] = field(default_factory=dict)  # our row, and the paper's

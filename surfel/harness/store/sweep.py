@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -13,7 +13,7 @@ from surfel.errors import SurfelError
 from surfel.files import read_json, replacing, write_json
 from surfel.harness.config import RunSettings, validate
 from surfel.harness.store.layout import Layout
-from surfel.harness.store.result import CURVES, MESH, MODEL, Result
+from surfel.harness.store.result import CURVES, FILE, MESH, MODEL, Result
 from surfel.harness.store.stage import Stage
 
 FORMAT = 1
@@ -100,14 +100,26 @@ class Sweep:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """Reads a sweep's folder. Where there is no manifest, as among copied runs, the results are the plan."""
         folder = folder.resolve()
         manifest = read_json(folder / MANIFEST, FORMAT)
         if manifest is None:
-            raise SurfelError(f"{folder} is not a sweep's folder: it has no {MANIFEST}.")
+            if runs := [_copied_run(file.parent) for file in sorted(folder.glob(f"*/{FILE}"))]:
+                return cls(folder, runs, Layout())
+            raise SurfelError(f"{folder} is not a sweep's folder: it has no {MANIFEST}, and no folder with a {FILE}.")
         for run in manifest["runs"]:
             run["stages"] = {name: Stage(folder.parent / path) for name, path in run["stages"].items()}
             run["folder"] = folder / run.pop("name")
         return cls(folder, [Run(**run) for run in manifest["runs"]], Layout(**manifest["layout"]))
+
+
+def _copied_run(folder: Path) -> Run:
+    """If its result is damaged, its axes and config are empty."""
+    run = Run(folder, {}, [], {}, {}, {}, [])
+    if (result := run.result()) is None:
+        return run
+    overrides, older_code = (result.provenance.get(key, []) for key in ("overrides", "older_code"))
+    return replace(run, axes=result.axes, overrides=overrides, config=result.config, older_code=older_code)
 
 
 def file_name(text: str) -> str:

@@ -6,7 +6,7 @@ import wandb
 
 from surfel.files import locked
 from surfel.harness.config import Tracker
-from surfel.harness.report.table import Table
+from surfel.harness.report.table import run_table
 from surfel.harness.store.state import states
 from surfel.harness.store.sweep import Sweep
 from surfel.harness.tracking import client
@@ -35,8 +35,8 @@ def _mirror_table(slot: Slot) -> None:
     """As a run of its own, outside the group, so that the group's count and means are those of the experiments."""
     name = slot.sweep.folder.name
     with locked(slot.lock):
-        table = Table([(run.axes, run.result()) for run in slot.sweep.runs])
-        rows = table.cells()
+        table = run_table(slot.sweep)
+        rows = table.rows()
         if not slot.holds(rows):
             remote = slot.open(name=f"{name} table", job_type="table", config={"sweep": name})
             remote.log({"table": wandb.Table(columns=list(table.header), data=rows)})

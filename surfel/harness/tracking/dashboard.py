@@ -8,7 +8,7 @@ import wandb_workspaces.workspaces as workspaces
 
 from surfel.errors import SurfelError
 from surfel.harness.config import Tracker
-from surfel.harness.report.table import Table
+from surfel.harness.report.table import run_table
 from surfel.harness.store.sweep import Sweep
 from surfel.harness.tracking import client, content
 
@@ -32,9 +32,10 @@ def create(sweep: Sweep | None, tracker: Tracker) -> str:
 
 def workspace(sweep: Sweep | None, entity: str, project: str) -> workspaces.Workspace:
     """Compares along the axes that the sweep varies, by the main metrics that its runs have."""
-    table = Table([(run.axes, run.result()) for run in sweep.runs] if sweep else [])
-    axes = [content.config_key(axis) for axis in table.axes if axis != "seed"] or MAIN_AXES
-    metrics = [name for name in MAIN_METRICS if name in table.columns] or MAIN_METRICS
+    swept = dict.fromkeys(key for run in sweep.runs for key in run.axes) if sweep else {}
+    columns = run_table(sweep).header if sweep else []
+    axes = [content.config_key(axis) for axis in swept if axis != "seed"] or MAIN_AXES
+    metrics = [name for name in MAIN_METRICS if name in columns] or MAIN_METRICS
     media = [*(f"preview/{name}" for name in content.PREVIEWS), "mesh"]
     sections: dict[str, list[Any]] = {
         "Curves": [panels.LinePlot(title=name, y=[f"train/{name}"]) for name in CURVES],

@@ -17,34 +17,38 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--general", action="store_true", help="give verdicts about scenes in general, not these ones")
     parser.add_argument("--no-page", action="store_true", help="write only the tables")
     parser.add_argument("--archive", type=Path, metavar="NEW", help="copy one sweep's results there, and report there")
+    parser.add_argument("--plugins", type=Path, metavar="FOLDER", help="your parts, if the pictures need their code")
     options = parser.parse_args(arguments)
 
-    from surfel.harness.report.analysis import Analysis
     from surfel.harness.report.archive import archive
-    from surfel.harness.report.formats import as_text, save_tables
-    from surfel.harness.report.tables import tables
+    from surfel.harness.report.build import save_report
     from surfel.harness.store.sweep import Sweep
 
-    folders = _sweep_folders([Path(text.removeprefix("out=")).expanduser() for text in options.folders])
-    if options.archive:
-        if len(folders) != 1:
-            raise SurfelError(f"--archive takes one sweep, not {len(folders)}.")
-        archive(Sweep.load(folders[0]), options.archive)
-        folders = [options.archive]
+    plugins = options.plugins and options.plugins.expanduser().absolute()
+    if plugins and not plugins.is_dir():
+        raise SurfelError(f"There is no plugins folder {plugins}.")
+    folders = sweep_folders([Path(text.removeprefix("out=")).expanduser() for text in options.folders])
+    if options.archive and len(folders) != 1:
+        raise SurfelError(f"--archive takes one sweep, not {len(folders)}.")
+    faults = []
     for folder in folders:
-        analysis = Analysis(folder.absolute(), "scenes in general" if options.general else None)
-        save_tables(analysis)
-        summary, *others = tables(analysis)
-        shown = [summary, *(others[-1:] if (analysis.runs["status"] != "done").any() else [])]
-        print(analysis.title, *map(as_text, shown), f"Its tables are report.md, .csv and .tex in {folder}", sep="\n\n")
-        if not options.no_page:
-            from surfel.harness.report.page.build import save_page
+        try:
+            sweep = Sweep.load(folder)
+            sweep = archive(sweep, options.archive.expanduser()) if options.archive else sweep
+            report = save_report(sweep, not options.no_page, options.general, plugins)
+        except SurfelError as error:  # one sweep's fault should not leave the others' reports stale
+            faults.append(str(error))
+            continue
+        shown = [table.text() for table in (report.summary, report.changes, report.unfinished) if table.lines]
+        print(sweep.layout.title or sweep.folder.name, *shown, sep="\n\n", end="\n\n")
+        print(f"Its tables are {', '.join(file.name for file in report.files)} in {sweep.folder}")
+        print(f"Its page is {report.page}\n" if report.page else "")
+    if faults:
+        raise SurfelError("\n".join(faults))
 
-            print(f"Its page is {save_page(analysis)}")
-        print()
 
-
-def _sweep_folders(given: list[Path]) -> list[Path]:
+def sweep_folders(given: list[Path]) -> list[Path]:
+    """The folders of the sweeps, and of the copied runs, that are in these places or are these places."""
     found = []
     for place in given or [Path("runs"), Path("reports")]:
         files = [*place.glob("sweep.json"), *place.glob("*/sweep.json")]

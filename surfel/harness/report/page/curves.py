@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -9,23 +10,21 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator
 
 from surfel.harness.report.analysis import Analysis
-from surfel.harness.report.page.entries import Entry, by_scene_and_row
-from surfel.harness.report.page.section import Section
-from surfel.harness.report.page.style import PALETTE, WIDTH, row_colors, wrapped
-from surfel.harness.store.result import CURVES
+from surfel.harness.report.page.section import PALETTE, WIDTH, Section, row_colors, wrapped
+from surfel.harness.store.result import CURVES, FILE, Result
+from surfel.harness.store.sweep import Run
 from surfel.metrics.reading import reading
 
-MAX_SCENES, MAX_ROWS = 4, len(PALETTE) + 1  # as many rows as have a colour of their own
+MAX_ROWS = len(PALETTE) + 1  # as many as have a colour of their own
 LEGEND_CHARACTERS = 130  # that fit across a figure
 
 Means = dict[str, dict[str, pd.DataFrame]]  # by scene and row; indexed by the x axis, with a column for each panel
 
 
-def training(analysis: Analysis, entries: list[Entry]) -> Section:
-    section = Section("Training", analysis.folder)
-    having = [entry for entry in entries if entry.status == "done" and CURVES in entry.files]
-    if means := _mean_curves(analysis, having, section, _read_training):
-        figure, panels = _figure(analysis, means)
+def draw_training(section: Section) -> None:
+    having = [run for run in section.analysis.done if (run.folder / CURVES).exists()]
+    if means := _mean_curves(section, having, CURVES, _read_training):
+        figure, panels = _figure(section.analysis, means)
         for (_, name), axes in panels.items():
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))  # 30000 in full would touch its neighbour
             if name != "surfels":
@@ -33,14 +32,12 @@ def training(analysis: Analysis, entries: list[Entry]) -> Section:
         section.add("training", figure, "Means over each row's finished seeds. The loss terms include their weights.")
     else:
         section.note(f"No training curves: no finished run has a readable {CURVES}.")
-    return section
 
 
-def precision_and_recall(analysis: Analysis, entries: list[Entry]) -> Section:
-    section = Section("Precision and recall", analysis.folder)
-    having = [entry for entry in entries if entry.status == "done" and entry.result and entry.result.curves]
-    if means := _mean_curves(analysis, having, section, _read_scores):
-        figure, panels = _figure(analysis, means)
+def draw_precision_and_recall(section: Section) -> None:
+    having = [run for run, result in section.analysis.done.items() if result.curves]
+    if means := _mean_curves(section, having, FILE, _read_scores):
+        figure, panels = _figure(section.analysis, means)
         for axes in panels.values():
             axes.set(xlim=(0, None), ylim=(0, 1.02))
         caption = (
@@ -50,29 +47,31 @@ def precision_and_recall(analysis: Analysis, entries: list[Entry]) -> Section:
         section.add("precision_recall", figure, caption)
     else:
         section.note("No precision or recall: no run has a scored mesh.")
-    return section
 
 
-def _read_training(entry: Entry) -> pd.DataFrame:
-    with reading(entry.folder / CURVES):
-        return pd.read_csv(entry.folder / CURVES, dtype=float).set_index("step")
+def _read_training(run: Run, _: Result) -> pd.DataFrame:
+    if not (run.folder / CURVES).read_bytes().endswith(b"\n"):
+        raise ValueError("it is cut short")
+    return pd.read_csv(run.folder / CURVES, dtype=float, index_col=False).set_index("step")
 
 
-def _read_scores(entry: Entry) -> pd.DataFrame:
-    assert entry.result
-    unit = "mm" if entry.result.protocol == "dtu" else "the scan's units"
-    return pd.DataFrame(entry.result.curves).set_index("distance").rename_axis(f"distance ({unit})")
+def _read_scores(_: Run, result: Result) -> pd.DataFrame:
+    return pd.DataFrame(result.curves).set_index("distance").rename_axis(f"distance ({result.unit or 'scene units'})")
 
 
-def _mean_curves(
-    analysis: Analysis, entries: list[Entry], section: Section, read: Callable[[Entry], pd.DataFrame]
-) -> Means:
+def _mean_curves(section: Section, runs: list[Run], file: str, read: Callable[[Run, Result], pd.DataFrame]) -> Means:
     means: Means = {}
-    for scene, rows in by_scene_and_row(analysis, entries, section, MAX_SCENES, MAX_ROWS).items():
+    for scene, rows in section.by_scene_and_row(runs, MAX_ROWS).items():
         for row, seeds in rows.items():
-            with section.optional(f"curve of {row} on {scene}"):
-                if not (mean := pd.concat(map(read, seeds)).groupby(level=0).mean()).empty:
-                    means.setdefault(scene, {})[row] = mean
+            curves = []
+            for run in seeds:
+                with section.optional(f"curve of {row} on {scene}"), reading(run.folder / file):
+                    curve = read(run, section.analysis.done[run])
+                    if curve.empty or curve.index.hasnans or np.isinf(curve.reset_index()).any(axis=None):
+                        raise ValueError("its figures are missing or not finite")
+                    curves.append(curve)
+            if curves:
+                means.setdefault(scene, {})[row] = pd.concat(curves).groupby(level=0).mean()
     return means
 
 

@@ -3,34 +3,30 @@
 from matplotlib.figure import Figure
 
 from surfel.harness.report.analysis import Analysis
-from surfel.harness.report.page.section import Section
-from surfel.harness.report.page.style import BASELINE_COLOR, WIDTH, row_colors, wrapped
-from surfel.harness.store.metrics import METRICS
+from surfel.harness.report.page.section import BASELINE_COLOR, WIDTH, Section, row_colors, wrapped
 
 MAX_ROWS = 40
 
 
-def effects(analysis: Analysis) -> Section:
-    section = Section("Effects", analysis.folder)
-    if len(analysis.rows) == 1:
+def draw(section: Section) -> None:
+    analysis = section.analysis
+    if not (others := [row for row, base in analysis.baselines.items() if row != base]):
         section.note("No effects: the sweep has one row, so there is nothing to compare.")
     elif not analysis.effects:
-        reasons = " or ".join(dict.fromkeys(analysis.withheld.values()))
+        reasons = " or ".join(dict.fromkeys(analysis.verdicts[row] for row in others))
         section.note(f"No effects: no row can be compared with the baseline ({reasons}).")
     else:
-        others = [row for row in analysis.rows if row != analysis.baseline]
         rows = section.capped(sorted(others, key=lambda row: row not in analysis.effects), MAX_ROWS, "compared rows")
         caption = (
-            f"Each row less the baseline, {analysis.baseline}, with its 95 % interval where the noise can be "
-            f"estimated. A filled dot is a resolved difference. The verdicts are about {analysis.scope}. They are "
-            "corrected for the number of rows and the intervals are not, so one can miss zero and stay unresolved."
+            f"Each row less {analysis.baseline_name}, with its 95 % interval where the noise can be estimated. A "
+            f"filled dot is a resolved difference. The verdicts are about {analysis.scope}. They are corrected for the "
+            "number of rows and the intervals are not, so one can miss zero and stay unresolved."
         )
         section.add("effects", _figure(analysis, rows), caption)
-    return section
 
 
 def _figure(analysis: Analysis, rows: list[str]) -> Figure:
-    metric, colors = METRICS[str(analysis.primary)], row_colors(analysis)
+    metric, colors = analysis.metrics[analysis.primary], row_colors(analysis)
     figure = Figure((WIDTH, 1.1 + 0.33 * len(rows)), layout="constrained")
     axes = figure.subplots()
     axes.axvline(0, color=BASELINE_COLOR, linewidth=0.8)
@@ -41,13 +37,13 @@ def _figure(analysis: Analysis, rows: list[str]) -> Figure:
             axes.plot(effect.difference, place, "o", color=colors[row], markerfacecolor=face, markeredgewidth=1.5)
     reach = max(map(abs, axes.get_xlim()))
     axes.set(xlim=(-reach, reach), ylim=(len(rows) - 0.5, -0.5))
-    axes.set_xlabel(f"Difference in {metric.heading} from {wrapped(analysis.baseline, 50)}")
+    axes.set_xlabel(f"Difference in {metric.heading} from {wrapped(analysis.baseline_name, 70)}")
     axes.set_yticks(range(len(rows)), [wrapped(row, 45) for row in rows])
     left, right = ("better", "worse") if metric.better < 0 else ("worse", "better")
     axes.set_title(f"← {left}", loc="left")
     axes.set_title(f"{right} →", loc="right")
     axes.grid()
     verdicts = axes.secondary_yaxis("right")
-    verdicts.set_ticks(range(len(rows)), [analysis.verdict(row) for row in rows])
+    verdicts.set_ticks(range(len(rows)), [analysis.verdicts[row] for row in rows])
     figure.suptitle(f"Verdicts about {analysis.scope}", x=0.995, ha="right", fontsize="medium", color="0.4")
     return figure

@@ -1,22 +1,21 @@
 """A figure for each scene that shows every row from one camera."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from surfel.harness.report.analysis import Analysis
-from surfel.harness.report.page.entries import Entry, by_scene_and_row
-from surfel.harness.report.page.section import Section
-from surfel.harness.report.page.style import WIDTH, row_colors, wrapped
+from surfel.harness.report.page.section import WIDTH, Section, row_colors, wrapped
+from surfel.harness.report.table import row_of
 from surfel.harness.store.result import MESH, MODEL
 from surfel.metrics.scores import COLOR_AT
 
 if TYPE_CHECKING:
     from surfel.harness.report.page.pictures import Pictures
 
-MAX_SCENES, MAX_ROWS = 4, 8
+MAX_ROWS = 8
 MAX_BYTES = 2e9  # of models and meshes, past which no further scene is begun
 REACH = max(COLOR_AT)  # of the colour scale, in F1 distances
 ERROR_COLORS = LinearSegmentedColormap.from_list(
@@ -25,27 +24,25 @@ ERROR_COLORS = LinearSegmentedColormap.from_list(
 HEADING, LABEL, COLOR_BAR, GAP = 0.25, 0.24, 0.55, 0.03  # inches
 
 
-def grids(analysis: Analysis, entries: list[Entry]) -> Section:
-    section = Section("Pictures", analysis.folder)
-    having = [entry for entry in entries if entry.status == "done" and {MODEL, MESH} & set(entry.files)]
-    if not having:
+def draw(section: Section, plugins: Path | None) -> None:
+    files = {run: [x for name in (MODEL, MESH) if (x := run.folder / name).is_file()] for run in section.analysis.done}
+    if not any(files.values()):
         section.note("No pictures: no finished run has its model or its mesh here.")
-        return section
+        return
     from surfel.harness.report.page.pictures import Photographer  # it imports torch
 
     bytes_read = 0
-    for scene, rows in by_scene_and_row(analysis, having, section, MAX_SCENES, MAX_ROWS).items():
+    for scene, rows in section.by_scene_and_row(filter(files.get, files), MAX_ROWS).items():
         if bytes_read > MAX_BYTES:
             section.note(f"No pictures from {scene} on: the models and meshes are too large to read them all.")
             break
-        photographer, lines = Photographer(section), []
+        photographer, lines = Photographer(section, plugins), []
         for first, *_ in rows.values():
             with section.optional(f"pictures of {scene}"):
                 lines.append(photographer.take(first))
-                bytes_read += sum((first.folder / name).stat().st_size for name in first.files)
+                bytes_read += sum(file.stat().st_size for file in files[first])
         if lines:
-            section.add(f"grid_{scene}", _figure(lines, row_colors(analysis)), _caption(scene, lines))
-    return section
+            section.add(f"grid_{scene}", _figure(lines, row_colors(section.analysis)), _caption(scene, lines))
 
 
 def _caption(scene: str, lines: list["Pictures"]) -> str:
@@ -60,8 +57,8 @@ def _caption(scene: str, lines: list["Pictures"]) -> str:
 
 def _figure(lines: list["Pictures"], colors: dict[str, str]) -> Figure:
     kinds = list(dict.fromkeys(kind for line in sorted(lines, key=lambda x: -len(x.images)) for kind in line.images))
-    f1_distance = next((line.f1_distance for line in lines if line.error is not None), None)
-    scale = Normalize(0, REACH * f1_distance) if f1_distance else None
+    threshold, unit = next(((x.threshold, x.unit) for x in lines if x.error is not None), (None, None))
+    scale = Normalize(0, REACH * threshold) if threshold else None
     rows, columns, _ = lines[0].images["Photo"].shape
     pitch = WIDTH / max(len(kinds), 3)
     tile_height = (pitch - GAP) * min(rows / columns, 1)
@@ -76,8 +73,8 @@ def _figure(lines: list["Pictures"], colors: dict[str, str]) -> Figure:
         figure.text((column + 0.5) * pitch, height - 0.18, kind, ha="center", fontweight="bold", transform=inches)
     for place, line in enumerate(lines):
         top = height - HEADING - LABEL - place * (LABEL + tile_height)
-        figure.add_artist(Rectangle((GAP, top + 0.05), 0.11, 0.11, color=colors[line.entry.row], transform=inches))
-        label = f"{wrapped(line.entry.row, 120, lines=1)} (seed {line.entry.seed})"
+        figure.add_artist(Rectangle((GAP, top + 0.05), 0.11, 0.11, color=colors[row_of(line.run)], transform=inches))
+        label = f"{wrapped(row_of(line.run), 120, lines=1)} (seed {line.run.config['seed']})"
         figure.text(0.2, top + 0.06, label, transform=inches)
         for kind, image in line.images.items():
             axes = figure.add_axes(box(kinds.index(kind), top - tile_height, tile_height))
@@ -87,5 +84,6 @@ def _figure(lines: list["Pictures"], colors: dict[str, str]) -> Figure:
                 colored = axes.imshow(line.error, ERROR_COLORS, scale, interpolation="none")
     if scale:
         bar = figure.add_axes(box(kinds.index("Error"), COLOR_BAR - 0.16, 0.1))
-        figure.colorbar(colored, bar, orientation="horizontal", extend="max", label="Distance to the truth (mm)")
+        label = f"Distance to the truth ({unit or 'scene units'})"
+        figure.colorbar(colored, bar, orientation="horizontal", extend="max", label=label)
     return figure

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -11,11 +12,11 @@ from surfel.camera import Camera
 from surfel.errors import SurfelError
 from surfel.harness.config import Data, RunSettings, validate
 from surfel.harness.datasets import ground_truth, has_test_views
-from surfel.harness.report.page.entries import Entry
 from surfel.harness.report.page.section import Section
 from surfel.harness.report.page.truth import Truth
 from surfel.harness.stages.inputs import Inputs
 from surfel.harness.store.result import MESH, MODEL
+from surfel.harness.store.sweep import Run
 from surfel.mesh.mesh import Mesh
 from surfel.mesh.tracer import Tracer
 from surfel.metrics.dtu_truth import TruthFiles
@@ -25,9 +26,10 @@ SIDE = 400  # pixels, of a picture's longer side
 
 @dataclass
 class Pictures:
-    entry: Entry
+    run: Run
     view_name: str
-    f1_distance: float | None
+    threshold: float | None
+    unit: str | None
     images: dict[str, np.ndarray] = field(default_factory=dict)  # (H, W, 3) uint8, by heading
     error: np.ndarray | None = None  # (H, W), in mm and NaN where there is none. It lies over images["Error"]
 
@@ -35,32 +37,32 @@ class Pictures:
 class Photographer:
     """For the runs of one scene, which share its truth unless their data differ."""
 
-    def __init__(self, section: Section) -> None:
-        self._section = section
+    def __init__(self, section: Section, plugins: Path | None) -> None:
+        self._section, self._plugins = section, plugins
         self._truth_files, self._truth = cache(_truth_files), cache(Truth)
 
-    def take(self, entry: Entry) -> Pictures:
-        assert entry.result
-        settings = replace(validate(RunSettings, entry.result.config), device="cpu")
-        inputs = Inputs(settings, entry.folder / MODEL)
+    def take(self, run: Run) -> Pictures:
+        result = self._section.analysis.done[run]
+        settings = replace(validate(RunSettings, run.config), device="cpu", plugins=self._plugins)
+        inputs = Inputs(settings, run.folder / MODEL)
         view = inputs.sample_view
         shrink = SIDE / max(view.camera.width, view.camera.height)
         camera = view.camera.resized(round(shrink * view.camera.width), round(shrink * view.camera.height))
         name = f"the {'test' if has_test_views(settings.data) else 'training'} view {view.name}"
-        pictures = Pictures(entry, name, settings.data.f1_distance, {"Photo": _fitted(view.image / 255, camera)})
+        pictures = Pictures(run, name, result.threshold, result.unit, {"Photo": _fitted(view.image / 255, camera)})
         with self._section.optional("render"):
-            _require(entry, MODEL)
+            _require(run, MODEL)
             # At the size that it was trained at: the low-pass filter would thicken the surfels in a smaller picture.
             maps = inputs.render(view)
             pictures.images["Render"] = _fitted(maps.color, camera)
             pictures.images["Normals"] = _fitted(0.5 * (maps.alpha[..., None] - maps.normal), camera)
         with self._section.optional("mesh or error picture"):
-            _require(entry, MESH)
+            _require(run, MESH)
             self._add_mesh(pictures, settings.data, inputs.frame.camera_to_input(camera))
         return pictures
 
     def _add_mesh(self, pictures: Pictures, data: Data, camera: Camera) -> None:
-        hits = Tracer(Mesh.load(pictures.entry.folder / MESH)).cast(camera)
+        hits = Tracer(Mesh.load(pictures.run.folder / MESH)).cast(camera)
         pictures.images["Mesh"] = _grey(255 * hits.mask * hits.shades)
         with self._section.optional("error picture"):
             distances = self._truth(self._truth_files(data)).distances(hits.points)
@@ -77,8 +79,8 @@ def _truth_files(data: Data) -> TruthFiles:
     return files
 
 
-def _require(entry: Entry, name: str) -> None:
-    if name not in entry.files:
+def _require(run: Run, name: str) -> None:
+    if not (run.folder / name).is_file():
         raise SurfelError(f"the run has no {name}.")
 
 

@@ -1,4 +1,4 @@
-"""A part of the page: its figures, and a line for each thing that it leaves out."""
+"""A part of the page, with its figures and a line for each thing that it leaves out, and the style of all figures."""
 
 import base64
 import io
@@ -6,55 +6,76 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
+from itertools import cycle
+from typing import Any
 
+from matplotlib import colormaps
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from PIL import Image
 
 from surfel.errors import SurfelError
-from surfel.files import replacing
-from surfel.harness.report.page.style import DPI
-from surfel.harness.store.sweep import file_name
+from surfel.harness.report.analysis import Analysis
+from surfel.harness.report.outputs import Outputs
+from surfel.harness.store.sweep import Run, file_name
 
-FIGURES = "figures"
-MAX_NOTE = 300
-
-
-@dataclass(frozen=True)
-class Plate:
-    stem: str  # of its PDF and PNG, relative to the page
-    caption: str
-    webp: str  # in base 64
+WIDTH, DPI = 10.0, 200  # inches, and dots in each
+MAX_SCENES, MAX_NOTE = 4, 300
+STYLE: dict[str, Any] = {
+    "text.parse_math": False,  # names are the user's
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "0.6",
+    "grid.color": "0.92",
+    "lines.linewidth": 1.2,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
+}
+BASELINE_COLOR = "#222222"
+PALETTE = [to_hex(colormaps["tab20"](index)) for index in [*range(0, 20, 2), *range(1, 20, 2)]]  # strong ones first
 
 
 @dataclass
 class Section:
     title: str
-    folder: Path  # the page's
-    plates: list[Plate] = field(default_factory=list)
+    analysis: Analysis
+    outputs: Outputs
+    figures: list[dict[str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def add(self, name: str, figure: Figure, caption: str) -> None:
         """Saves the figure, and keeps a copy for the page that is a fraction of the PNG's size."""
-        stem, webp = f"{FIGURES}/{file_name(name)}", io.BytesIO()
-        with replacing(self.folder / f"{stem}.png") as png:
-            figure.savefig(png, dpi=DPI)
-            with Image.open(png) as image:
-                image.convert("RGB").save(webp, "WEBP", quality=85, method=1)
+        files, webp = {"png": io.BytesIO(), "pdf": io.BytesIO()}, io.BytesIO()
+        figure.savefig(files["png"], format="png", dpi=DPI)
+        Image.open(files["png"]).convert("RGB").save(webp, "WEBP", quality=85, method=1)
         figure.set_layout_engine("none")  # it is laid out now, which takes as long as drawing
-        with replacing(self.folder / f"{stem}.pdf") as pdf:
-            figure.savefig(pdf, metadata={"CreationDate": None})
-        self.plates.append(Plate(stem, caption, base64.b64encode(webp.getvalue()).decode()))
+        figure.savefig(files["pdf"], format="pdf", metadata={"CreationDate": None})
+        self.figures.append({"caption": caption, "webp": base64.b64encode(webp.getvalue()).decode()})
+        for kind, content in files.items():
+            path = self.outputs.write(f"figures/{file_name(name)}.{kind}", content.getvalue())
+            self.figures[-1][kind] = f"{path.parent.name}/{path.name}"
 
     def note(self, text: str) -> None:
-        if (line := textwrap.shorten(text, MAX_NOTE, placeholder=" …")) not in self.notes:
-            self.notes.append(line)
+        # The page may be sent to others, or archived.
+        text = textwrap.shorten(text.replace(f"{self.outputs.folder}/", ""), MAX_NOTE, placeholder=" …")
+        self.notes += [text] * (text not in self.notes)
 
-    def capped(self, names: Iterable[str], most: int, plural: str) -> list[str]:
-        distinct = list(dict.fromkeys(names))
-        if len(distinct) > most:
-            self.note(f"Only the first {most} of the {len(distinct)} {plural} are drawn, to keep the page small.")
-        return distinct[:most]
+    def capped(self, names: list[str], most: int, plural: str) -> list[str]:
+        if len(names) > most:
+            self.note(f"Only the first {most} of the {len(names)} {plural} are drawn, to keep the page small.")
+        return names[:most]
+
+    def by_scene_and_row(self, runs: Iterable[Run], most_rows: int) -> dict[str, dict[str, list[Run]]]:
+        """As many of `runs` as a figure has room for. A row that lacks a scene is absent from it."""
+        analysis, having = self.analysis, set(runs)
+        rows = self.capped([row for row in row_colors(analysis) if having & {*analysis.runs(row)}], most_rows, "rows")
+        found = {
+            scene: {row: own for row in rows if (own := [run for run in analysis.runs(row, [scene]) if run in having])}
+            for scene in analysis.scenes
+        }
+        return {scene: found[scene] for scene in self.capped([x for x in found if found[x]], MAX_SCENES, "scenes")}
 
     @contextmanager
     def optional(self, what: str) -> Iterator[None]:
@@ -63,3 +84,13 @@ class Section:
             yield
         except (SurfelError, OSError) as error:
             self.note(f"No {what}: {error}")
+
+
+def row_colors(analysis: Analysis) -> dict[str, str]:
+    """Baselines come first, so that no cap on the rows drops them."""
+    rows = sorted(analysis.rows, key=lambda row: analysis.baselines[row] != row)
+    return dict.fromkeys(rows[:1], BASELINE_COLOR) | dict(zip(rows[1:], cycle(PALETTE)))
+
+
+def wrapped(name: str, width: int, lines: int = 2) -> str:
+    return textwrap.fill(name, width, max_lines=lines, placeholder="…")
