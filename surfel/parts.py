@@ -9,9 +9,7 @@ from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
 from inspect import signature
 from pathlib import Path
-from typing import Annotated, Any, get_origin
-
-from pydantic import TypeAdapter, ValidationError
+from typing import Any
 
 from surfel.errors import SurfelError
 from surfel.settings import Settings
@@ -45,14 +43,14 @@ def module_name(kind: str, name: str) -> str:
     return f"{'surfel.plugins' if is_ours(kind, name) else USER_PACKAGE}.{kind}.{name}"
 
 
-def chosen_parts(settings: Settings) -> dict[tuple[str, str], dict[str, Any]]:
-    """The options of each part that the settings name, by kind and name. A benchmark finds its own in `data`."""
+def chosen_parts(settings: Settings) -> dict[tuple[str, str], Any]:
+    """The settings of each part that the run uses, by kind and name."""
     return {
-        ("data", settings.data.kind): {},
-        ("strategy", settings.strategy.name): settings.strategy.options,
-        ("mesh", settings.mesh.method): settings.mesh.options,
-        **{("loss", name): loss.options for name, loss in settings.active_losses.items()},
-        **{("metric", name): metric.options for name, metric in settings.metric.items()},
+        ("data", settings.data.kind): settings.data,
+        ("strategy", settings.strategy.name): settings.strategy,
+        ("mesh", settings.mesh.method): settings.mesh,
+        **{("loss", name): loss for name, loss in settings.active_losses.items()},
+        **{("metric", name): metric for name, metric in settings.metric.items()},
     }
 
 
@@ -66,26 +64,22 @@ def load_part(kind: str, name: str, settings: Settings) -> partial[Any]:
     before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
     try:
         module = import_module(module_name(kind, name))
+    except SyntaxError as error:
+        raise SurfelError(f"{error.filename}, line {error.lineno}: {error.msg}.") from error
     finally:
         sys.dont_write_bytecode = before
-    definitions, options = _DEFINITIONS[kind], chosen_parts(settings)[kind, name]
+    definitions, own = _DEFINITIONS[kind], chosen_parts(settings)[kind, name]
     found = next((each for each in definitions if callable(getattr(module, each, None))), [*definitions][-1])
-    if found == "loss" and settings.loss[name].lr is not None:  # a function has no parameters, so the key is its own
-        options = options | {"lr": settings.loss[name].lr}
-    definition: Callable[..., Any] = getattr(module, found, None)  # type: ignore[assignment]
+    definition: Any = getattr(module, found, None)
+    options = {} if kind == "data" else dict(own.options)  # a benchmark finds its own in `data`
     try:
-        parameters = signature(definition).parameters
+        # It also gets any key that all parts of its kind have, if it names that as an argument.
+        named = [*signature(definition).parameters][len(definitions[found]) :]
+        options |= {key: getattr(own, key) for key in named if key != "options" and key in vars(own)}
         signature(definition).bind(*definitions[found], **options)
     except TypeError as error:
         arguments = ", ".join([*definitions[found], *options])
         raise SurfelError(f"{kind}/{name}.py must define {found}({arguments}): {error}.") from error
-    for key, value in options.items():
-        # An option that is annotated with bounds is held to them before anything is trained.
-        if key in parameters and get_origin(bounds := parameters[key].annotation) is Annotated:
-            try:
-                TypeAdapter(bounds).validate_python(value, strict=True)
-            except ValidationError as error:
-                raise SurfelError(f"In {kind}={name}, {key}={value}: {error.errors()[0]['msg']}.") from error
     return partial(definition, **options)
 
 

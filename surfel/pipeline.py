@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from surfel.errors import SurfelError
-from surfel.parts import load_part
+from surfel.parts import is_ours, load_part
 from surfel.settings import Settings
 
 if TYPE_CHECKING:
@@ -25,7 +25,15 @@ def load_scene(settings: Settings) -> "Scene":
     """Loads the settings' scene by its benchmark's protocol. Poses and points that it lacks are found first."""
     benchmark = open_benchmark(settings)
     benchmark.prepare(False)
-    return benchmark.load(settings.train.background_color)
+    return checked_scene(benchmark, settings)
+
+
+def checked_scene(benchmark: "Benchmark", settings: Settings) -> "Scene":
+    """A scene that a user's own loader made is held to the same limits as ours."""
+    from surfel.data.geometry import check_geometry
+
+    scene = benchmark.load(settings.train.background_color)
+    return scene if is_ours("data", settings.data.kind) else check_geometry(scene, benchmark.folder)
 
 
 def score_mesh(mesh: "Mesh", settings: Settings) -> dict[str, float]:

@@ -28,9 +28,9 @@ Color = tuple[float, float, float]
 REQUIRED: Any = "???"  # as OmegaConf writes it
 
 
-def follows(expression: str) -> Any:
-    """A default that is worked out from other settings, in OmegaConf's syntax."""
-    return f"${{{expression}}}"
+def follows(expression: str, alone: Any = None) -> Any:
+    """A default that `surfel.configure` works out from other settings. A class that is made without it has `alone`."""
+    return field(default=alone, metadata={"follows": f"${{{expression}}}"})
 
 
 @dataclass(frozen=True)
@@ -227,13 +227,16 @@ class Train:
 class MeshSettings:
     """Meshing. Lengths are in the scene's units, and one that is null is chosen from the depths seen."""
 
-    depth: DepthKind = follows("depth.kind")  # the depth that is fused
+    depth: DepthKind = follows("depth.kind", Depth.kind)  # the depth that is fused
     voxel: Positive | None = None  # its side
     truncation: Positive | None = follows("times:${mesh.voxel},4")  # of the signed distances
     max_depth: Positive | None = None  # what is further from a camera is left out
     clusters: Count = 1  # how many of the largest connected pieces are kept
     method: str = "tsdf"  # the part that meshes
+    resolution: Annotated[int, Ge(16)] = 1024  # of `unbounded`: voxels across its space, unless `voxel` sets their size
+    octree_depth: Annotated[int, Ge(2), Le(14)] = 10  # of `poisson`: the depth of its octree
     principal_point: Literal["exact", "shifted"] = "exact"  # shifted is half a pixel off, as in the first release
+    min_opacity: Annotated[float, Ge(0), Lt(1)] = 0.05  # of `poisson`: fainter surfels are left out
     options: dict[str, Any] = field(default_factory=dict)
 
 

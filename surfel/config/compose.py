@@ -16,17 +16,18 @@ from surfel.config.groups import OUR_FOLDERS, Choices, default_choices, find_opt
 from surfel.config.schema import LISTED_KINDS, PART_SETTINGS, Config, defaults, keys_of_type, leaves, merged, settings_from
 from surfel.data.paths import locate
 from surfel.errors import SurfelError, suggestion
-from surfel.parts import part_file
-from surfel.settings import RELEASE, Data, Settings, follows
+from surfel.parts import is_ours, part_file
+from surfel.settings import RELEASE, Data, Settings
 
 _PART_KEYS = {"data": "kind", "mesh": "method", "strategy": "name"}
+_MESHERS_KEYS = {"resolution": "unbounded", "octree_depth": "poisson", "min_opacity": "poisson"}
 _OPEN_MAPPINGS = ("priors", "better", "sbatch")  # their keys are the user's own
 _CURVES = ("photometric", "distortion", "normal", "silhouette", "loss", "step", "surfels")
 _INTERPOLATION = re.compile(r"\$\{[A-Za-z_.].*\}")
 # Where the protocol turns a loss off, asking for one of its forms takes the first of these weights that is not 0.
 _WORKING_WEIGHTS = {
-    "dist": follows(f"nonzero:${{data.dist_weight}},${{data.paper_dist_weight}},{Data.dist_weight}"),
-    "normal": follows(f"nonzero:${{data.normal_weight}},{Data.normal_weight}"),
+    "dist": f"${{data.paper_dist_weight}},{Data.dist_weight}",
+    "normal": f"{Data.normal_weight}",
 }
 
 
@@ -151,8 +152,8 @@ class Composer:
         by_recipe = self._option("recipe", "paper")[0] if choices["recipe"] == "paper" else {}
         for group, weight in _WORKING_WEIGHTS.items():
             asked = choices[group] and (group in picks or group not in by_recipe)
-            if asked and config[group]["weight"] in (self.defaults[group]["weight"], follows("data.paper_dist_weight")):
-                config[group] = config[group] | {"weight": follows(f"nonzero:{config[group]['weight']},{weight}")}
+            if asked and config[group]["weight"] in (self.defaults[group]["weight"], "${data.paper_dist_weight}"):
+                config[group] = config[group] | {"weight": f"${{nonzero:{config[group]['weight']},{weight}}}"}
         return json.dumps(config, default=str)
 
     def _name_parts(self, config: Config, choices: Choices) -> None:
@@ -197,6 +198,9 @@ def checked(config: Config, typed: Collection[str] = ()) -> Settings:
             raise SurfelError(f"{name}.weight is {term.weight:g}, but {name}=none turns that loss off.")
     if settings.data.downscale and settings.data.max_pixels:
         raise SurfelError("data.downscale and data.max_pixels each set the photos' size. Give one of them.")
+    for key, method in _MESHERS_KEYS.items():
+        if f"mesh.{key}" in typed and settings.mesh.method != method and is_ours("mesh", settings.mesh.method):
+            raise SurfelError(f"mesh.{key} is a setting of mesh={method}, not of mesh={settings.mesh.method}.")
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", settings.device):
         raise SurfelError(f"device={settings.device} is not one of auto, cpu, cuda and cuda:N.")
     if len(given := [key for key in ("init", "surfels_file", "mesh_file") if getattr(settings, key)]) > 1:
@@ -238,7 +242,7 @@ def decode(text: str) -> Any:
     if text.isdecimal():
         return int(text)
     if "${" in text:
-        return follows(f"oc.decode:{json.dumps(text)}") if text[0] in "[{" else unquoted(text)
+        return f"${{oc.decode:{json.dumps(text)}}}" if text[0] in "[{" else unquoted(text)
     return json.loads(_decoded(text))
 
 

@@ -31,7 +31,7 @@ def _adapter(kind: type) -> TypeAdapter[Any]:
 def defaults(kind: type) -> Config:
     """The defaults of a dataclass of settings, with those that follow other settings still unresolved."""
     values = {
-        each.name: each.default if each.default_factory is MISSING else each.default_factory()
+        each.name: each.metadata.get("follows", each.default) if each.default_factory is MISSING else each.default_factory()
         for each in fields(kind)
         if each.name != "options"
     }

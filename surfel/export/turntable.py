@@ -10,18 +10,18 @@ from surfel.camera import Camera
 from surfel.data.lens import intrinsics_of
 from surfel.export.video import save_video
 from surfel.view.poses import turntable
-from surfel.view.subject import Mode, Subject
+from surfel.view.reconstruction import Mode, Reconstruction
 
 
-def save_turntable(subject: Subject, path: Path, modes: Sequence[Mode], side: int, count: int) -> str:
+def save_turntable(reconstruction: Reconstruction, path: Path, modes: Sequence[Mode], side: int, count: int) -> str:
     """The modes stand side by side, each with `side` pixels on its longer side. Returns the kind of path."""
-    first = subject.cameras[0]
+    first = reconstruction.cameras[0]
     zoom = side / max(first.width, first.height)
     width, height = (2 * max(1, round(zoom * length / 2)) for length in (first.width, first.height))
     focal = zoom * first.pinhole[1]
     intrinsics = intrinsics_of(focal, focal, width / 2, height / 2)
-    kind, poses = turntable(subject.poses, subject.depths[1], count)
+    kind, poses = turntable(reconstruction.poses, reconstruction.depths[1], count)
     cameras = (Camera(intrinsics, pose, width, height) for pose in tqdm(poses, unit="frame", leave=False, disable=None))
-    pictures = (np.hstack([subject.picture(camera, mode) for mode in modes]) for camera in cameras)
+    pictures = (np.hstack([reconstruction.picture(camera, mode) for mode in modes]) for camera in cameras)
     save_video(pictures, path, len(modes) * width, height)
     return kind

@@ -4,7 +4,7 @@ import sys
 from importlib import import_module
 
 from surfel.errors import SurfelError
-from surfel.harness.launch.process import set_up_process
+from surfel.harness.process import set_up_process
 
 VERBS = {
     "run": "train, mesh and score one run or a sweep",

@@ -1,4 +1,4 @@
-"""One picture of a browser's window: each subject in a pane of its own, all from one eye."""
+"""One picture of a browser's window: each reconstruction in a pane of its own, all from one eye."""
 
 import math
 from collections.abc import Sequence
@@ -9,12 +9,12 @@ from scipy.spatial.transform import Rotation
 
 from surfel.camera import Camera
 from surfel.data.lens import intrinsics_of
-from surfel.view.subject import Mode, Subject
+from surfel.view.reconstruction import Mode, Reconstruction
 
 
 @dataclass(frozen=True)
 class Sight:
-    """What a browser asks to see, in the first subject's frame."""
+    """What a browser asks to see, in the first reconstruction's frame."""
 
     mode: Mode
     wxyz: tuple[float, ...]  # camera to world
@@ -25,11 +25,11 @@ class Sight:
     height: int
 
 
-def panes(subjects: Sequence[Subject], sight: Sight, max_pixels: float) -> np.ndarray:
+def panes(reconstructions: Sequence[Reconstruction], sight: Sight, max_pixels: float) -> np.ndarray:
     """(H, W, 3) uint8, with the window's shape and at most about `max_pixels`."""
-    first = subjects[0]
+    first = reconstructions[0]
     shrink = min(1, math.sqrt(max_pixels / (sight.width * sight.height)))
-    width, height = max(1, round(shrink * sight.width / len(subjects))), max(1, round(shrink * sight.height))
+    width, height = max(1, round(shrink * sight.width / len(reconstructions))), max(1, round(shrink * sight.height))
     # A pane that is narrower than the photos still shows their whole width.
     focal = min(height, width * first.cameras[0].height / first.cameras[0].width) / (2 * math.tan(sight.fov / 2))
     pose = np.eye(4)
@@ -42,10 +42,10 @@ def panes(subjects: Sequence[Subject], sight: Sight, max_pixels: float) -> np.nd
     near, median, far = first.depths
     near, far = ((depth - median + sight.distance) / first.frame.scale for depth in (near, far))
     pictures = []
-    for subject in subjects:
-        scale = subject.frame.scale
+    for reconstruction in reconstructions:
+        scale = reconstruction.frame.scale
         pictures.append(
-            subject.picture(subject.frame.camera_from_input(camera), sight.mode, (near * scale, far * scale))
+            reconstruction.picture(reconstruction.frame.camera_from_input(camera), sight.mode, (near * scale, far * scale))
         )
     for picture in pictures[1:]:
         picture[:, 0] = 128

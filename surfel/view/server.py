@@ -13,7 +13,7 @@ import viser
 from surfel.view.pace import Pace
 from surfel.view.panes import Sight, panes
 from surfel.view.poses import up_direction
-from surfel.view.subject import Mode, Subject
+from surfel.view.reconstruction import Mode, Reconstruction
 
 HOST = "127.0.0.1"
 _POLL_SECONDS = 0.01
@@ -25,20 +25,20 @@ class _PrivateServer(viser.ViserServer):
 
 
 class Viewer:
-    def __init__(self, subjects: Sequence[Subject], port: int) -> None:
+    def __init__(self, reconstructions: Sequence[Reconstruction], port: int) -> None:
         """Listens on `port`, or on the next that is free."""
-        self._subjects = subjects
-        start = _eye(subjects[0], 0)
+        self._subjects = reconstructions
+        start = _eye(reconstructions[0], 0)
         with contextlib.redirect_stdout(io.StringIO()):  # viser's banner, which `verbose` does not silence
             self._server = server = _PrivateServer(HOST, port, "surfel", verbose=False)
         self.port = server.get_port()
         server.gui.configure_theme(dark_mode=True, show_logo=False, show_share_button=False)
-        up = up_direction(subjects[0].poses)
+        up = up_direction(reconstructions[0].poses)
         server.scene.set_up_direction(up)
         for name, value in (start | {"up": up}).items():
             setattr(server.initial_camera, name, value)
-        for side, subject in zip(["Run"] if len(subjects) == 1 else ["Left", "Right"], subjects, strict=True):
-            server.gui.add_text(side, subject.label, multiline=True, disabled=True)  # not Markdown, so it stays text
+        for side, reconstruction in zip(["Run"] if len(reconstructions) == 1 else ["Left", "Right"], reconstructions, strict=True):
+            server.gui.add_text(side, reconstruction.label, multiline=True, disabled=True)  # not Markdown, so it stays text
 
     def serve(self) -> None:
         """Until it is interrupted. All drawing is on this thread, and always of a tab's latest camera."""
@@ -57,11 +57,11 @@ class Viewer:
 class _Tab:
     """Each has a camera and controls of its own."""
 
-    def __init__(self, client: viser.ClientHandle, subjects: Sequence[Subject]) -> None:
-        self._client, self._subjects, self._pace = client, subjects, Pace()
-        meshed = all(subject.load_mesh for subject in subjects)
+    def __init__(self, client: viser.ClientHandle, reconstructions: Sequence[Reconstruction]) -> None:
+        self._client, self._subjects, self._pace = client, reconstructions, Pace()
+        meshed = all(reconstruction.load_mesh for reconstruction in reconstructions)
         self._mode = client.gui.add_dropdown("Show", [mode for mode in get_args(Mode) if meshed or mode != "mesh"])
-        photo = client.gui.add_slider("Camera", 0, len(subjects[0].cameras) - 1, 1, 0, hint="Go to a training camera")
+        photo = client.gui.add_slider("Camera", 0, len(reconstructions[0].cameras) - 1, 1, 0, hint="Go to a training camera")
         photo.on_update(lambda _: self._go_to(photo.value))
         self._go_to(0)  # a browser reports a camera of its own before it learns of the initial one
 
@@ -81,12 +81,12 @@ class _Tab:
                 setattr(self._client.camera, name, value)
 
 
-def _eye(subject: Subject, index: int) -> dict[str, Any]:
+def _eye(reconstruction: Reconstruction, index: int) -> dict[str, Any]:
     """A training camera, as viser's properties. The position is first, since setting it moves the target too."""
-    camera = subject.cameras[index]
+    camera = reconstruction.cameras[index]
     centre = camera.centre.numpy()
     return {
         "position": centre,
-        "look_at": centre + subject.depths[1] * subject.poses[index, 2, :3],
+        "look_at": centre + reconstruction.depths[1] * reconstruction.poses[index, 2, :3],
         "fov": 2 * math.atan(camera.height / 2 / camera.pinhole[1]),
     }

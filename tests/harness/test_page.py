@@ -14,7 +14,7 @@ from matplotlib.text import Text
 from scipy.io import savemat
 
 from surfel.data.demo import ensure_scene
-from surfel.data.demo.truth import MM_PER_UNIT, ORIGIN_MM
+from surfel.demo.truth import MM_PER_UNIT, ORIGIN_MM
 from surfel.harness.config import plain
 from surfel.harness.plan.compose import plan_one
 from surfel.harness.report.build import save_report

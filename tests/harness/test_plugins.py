@@ -11,7 +11,7 @@ import pytest
 from surfel import SurfelError
 from surfel.data.demo import ensure_scene
 from surfel.harness.plan.compose import plan, plan_one
-from surfel.harness.plan.groups import BUILT_IN_PLUGINS
+from surfel.config.groups import BUILT_IN_PLUGINS
 from surfel.harness.store.stage import Store
 from tests.harness.commands import TINY, call, results
 

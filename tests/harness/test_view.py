@@ -13,9 +13,9 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from surfel import SurfelError
-from surfel.data.frame import SceneFrame
+from surfel.frame import SceneFrame
 from surfel.harness.finished import FinishedRun
-from surfel.harness.verbs.subjects import subject_of
+from surfel.harness.verbs.drawing import reconstruction_of
 from surfel.harness.verbs.view import main
 from surfel.view.panes import Sight, panes
 from tests.harness.ball import BLUE, DISTANCE, FOCAL, RED, WIDTH, make_run, make_scene
@@ -50,7 +50,7 @@ def test_without_viser_it_says_what_to_install(runs, monkeypatch):
 
 @pytest.mark.parametrize("mode", ["colour", "depth", "normals", "mesh"])
 def test_one_model_in_two_frames_gives_one_picture_twice(runs, mode):
-    first = subject_of(FinishedRun.find(str(runs[0])), "cpu")
+    first = reconstruction_of(FinishedRun.find(str(runs[0])), "cpu")
     frame = SceneFrame(tuple(np.add(first.frame.centre, 0.3 / first.frame.scale)), 3 * first.frame.scale)
     second = replace(
         first,

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 from surfel.files import is_locked, locked
 from surfel.harness.config import Cluster
-from surfel.harness.launch.process import set_up_process
+from surfel.harness.process import set_up_process
 from surfel.harness.report.table import save_table
 from surfel.harness.store.job import Job, read_ticket
 from surfel.harness.tracking.follow import finish_tracking

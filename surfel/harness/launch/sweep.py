@@ -18,7 +18,7 @@ from surfel.harness.plan.work import Work
 from surfel.harness.report.table import save_table
 from surfel.harness.stages.signals import Stopped, deferring_signals, stop_on_signals
 from surfel.harness.store.job import RECEIPT, Job
-from surfel.harness.store.result import FILE
+from surfel.harness.store.result import FILE, MESH
 from surfel.harness.store.stage import CODE, STORE, store_lock
 from surfel.harness.store.state import State, states, summary
 from surfel.harness.store.sweep import Run, Sweep
@@ -121,24 +121,18 @@ def _report(sweep: Sweep, launch: Launch, found: dict[Run, State]) -> None:
         if state.kind == "failed":
             with locked(run.lock):
                 run.fail_if_unfinished(state.reason)
-    table = save_table(sweep)
+    if len(found) == 1:
+        table, report = save_table(sweep), None
+    else:
+        from surfel.harness.report.build import save_report  # scipy, which a job does without
+
+        report = save_report(sweep, any(run.has(MESH) for run in sweep.runs), plugins=sweep.runs[0].settings.plugins)
+        table = report.runs
     finish_tracking(sweep, launch.tracker)
-    first = found[sweep.runs[0]]
-    if len(found) == 1 and first.kind == "failed":
-        raise SurfelError(first.reason)
-    print(f"\n{table.text()}\n")
-    page = _analyse(sweep) if len(found) > 1 else None
-    print(f"The tables and each run's files are in {sweep.folder}" + (f"\nIts page is {page}" if page else ""))
-    if any(state.kind != "done" for state in found.values()):
-        raise SurfelError("\n".join([f"Not all runs are done: {summary(found)}.", *failures(found)]))
-
-
-def _analyse(sweep: Sweep) -> Path | None:
-    """Writes the report, and shows its summary if rows have several runs. Returns the page, if there are meshes."""
-    from surfel.harness.report.build import save_report  # scipy, which a job does without
-
-    meshes = any((run.folder / "mesh.ply").exists() for run in sweep.runs)
-    report = save_report(sweep, page=meshes, plugins=sweep.runs[0].settings.plugins)
-    if sum(not line[0].quoted for line in report.summary.lines) < len(sweep.runs):
-        print(report.summary.text(), end="\n\n")
-    return report.page
+    if report or found[sweep.runs[0]].kind != "failed":
+        print(f"\n{table.text()}\n")
+        if report and sum(not line[0].quoted for line in report.summary.lines) < len(sweep.runs):
+            print(report.summary.text(), end="\n\n")
+        print(f"The tables and each run's files are in {sweep.folder}")
+    if report and report.page:
+        print(f"Its page is {report.page}")

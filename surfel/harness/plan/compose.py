@@ -11,13 +11,14 @@ from typing import NamedTuple
 
 from surfel.config.compose import checked, decode
 from surfel.config.schema import LISTED_KINDS, plain, validate
-from surfel.errors import SurfelError
+from surfel.errors import SurfelError, suggestion
 from surfel.harness.config import Launch
 from surfel.harness.plan.effective import effective_settings
 from surfel.harness.plan.habits import HydraComposer
 from surfel.harness.plan.overrides import MAX_RUNS, Axes, parse
 from surfel.harness.plan.sweep_file import rows_of
 from surfel.harness.store.layout import Layout
+from surfel.harness.store.metrics import METRICS
 from surfel.harness.store.sweep import REPEATS, Run
 from surfel.pipeline import open_benchmark
 from surfel.settings import Settings
@@ -72,6 +73,10 @@ def plan(arguments: list[str], config_folder: Path | None = None, multirun: bool
         name = rest.partition(".")[0]
         if kind in LISTED_KINDS and name and not any(name in run.config[kind] for run in runs):
             raise SurfelError(f"{key} has no effect without {kind}=[{name}].")
+    own = {name for run in runs for part in (run.config["data"], *run.config["metric"].values()) for name in part["better"]}
+    for metric in {*layout.metrics} - {*METRICS, *own}:
+        hint = suggestion(metric, [*METRICS, *own]) or " A figure of your own is listed under `better` in its part's YAML file."
+        raise SurfelError(f"In {sweep}: {metric} is not a metric.{hint}")
     _refuse_a_table_of_twins(runs)
     return Plan(runs, launch, layout)
 

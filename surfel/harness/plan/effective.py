@@ -1,7 +1,6 @@
 """The settings that affect each stage of a run. Two runs for which they are equal compute the same."""
 
 from dataclasses import fields
-from typing import Any
 
 from surfel.config.schema import Config, plain
 from surfel.parts import is_ours
@@ -33,7 +32,7 @@ def effective_settings(settings: Settings) -> dict[str, Config]:
         stages["load" if settings.surfels_file else "train"] = scene | (drawing if settings.surfels_file else _training(settings, config))
         stages["evaluate"] = {"lpips": data["lpips"]}
         if settings.until != "train":
-            stages["mesh"] = config["mesh"] | {"options": _own_options(config["mesh"])}
+            stages["mesh"] = config["mesh"]
     if settings.until == "score" or settings.mesh_file:
         stages["score"] = scoring
     return stages | {f"metric.{name}": metric["options"] for name, metric in config["metric"].items()}
@@ -55,12 +54,6 @@ def parts_of(stage: str, settings: Settings) -> list[tuple[str, str]]:
         "score": [("data", settings.data.kind)],
         "metric": [("metric", name)],
     }.get(kind, [])
-
-
-def _own_options(mesh: Config) -> dict[str, Any]:
-    """The first results give every mesher the options of all three."""
-    others = {"tsdf": "resolution octree_depth min_opacity", "poisson": "resolution", "unbounded": "octree_depth min_opacity"}
-    return {key: value for key, value in mesh["options"].items() if key not in others.get(mesh["method"], "").split()}
 
 
 def _training(settings: Settings, config: Config) -> Config:

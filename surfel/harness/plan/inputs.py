@@ -63,7 +63,7 @@ def part_files(kind: str, name: str, settings: Settings) -> list[Path]:
     """Those in a folder of its name beside it, and any file that one of its options names."""
     assert settings.plugins
     kept = (settings.plugins / kind / name).rglob("[!.]*")
-    named = _texts(settings.data.options if kind == "data" else chosen_parts(settings)[kind, name])
+    named = _texts(chosen_parts(settings)[kind, name].options)
     found = [*sorted(path for path in kept if path.suffix not in (".py", ".pyc")), *(Path(os.path.expanduser(text)) for text in named)]  # noqa: PTH111
     return [path for path in found if os.path.isfile(path)]  # noqa: PTH113 (an option may be any text)
 

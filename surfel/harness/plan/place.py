@@ -17,6 +17,7 @@ from surfel.harness.plan.source import Source
 from surfel.harness.store.stage import STORE, Stage
 from surfel.harness.store.sweep import REPEATS, Run, Sweep, file_name, runs_in
 from surfel.parts import chosen_parts, is_ours, load_part, module_name
+from surfel.pipeline import checked_scene
 from surfel.settings import Settings
 
 
@@ -112,7 +113,7 @@ class Placer:
             loadable = self._loadable[repr(settings.data)]
             logging.disable(logging.INFO)  # the job says what it finds
             try:
-                self._scenes[known] = remembered(key, lambda: benchmark.load(background).digest()) if loadable else digest(key)
+                self._scenes[known] = remembered(key, lambda: checked_scene(benchmark, settings).digest()) if loadable else digest(key)
             finally:
                 logging.disable(logging.NOTSET)
         return self._scenes[known]

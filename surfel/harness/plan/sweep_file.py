@@ -1,18 +1,19 @@
 """A named sweep: rows that need not form a grid, on several scenes and seeds."""
 
+import re
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
 import yaml
-from pydantic import ConfigDict, with_config
 
+from surfel.config.compose import Composer
+from surfel.config.groups import SWEEPS, yaml_names
+from surfel.config.schema import validate
 from surfel.data.paths import locate
 from surfel.errors import SurfelError, suggestion
-from surfel.harness.config import Launch, validate
-from surfel.harness.plan.groups import SWEEPS, yaml_names
-from surfel.harness.plan.overrides import PATH_KEYS, Axis, Choice, parse
+from surfel.harness.config import Launch
+from surfel.harness.plan.overrides import PATH_KEYS, Axes, parse
 from surfel.harness.store.layout import Layout
-from surfel.harness.store.metrics import METRICS
 
 _LAUNCH = [field.name for field in fields(Launch)]
 _SAME_PROTOCOL = ("data.root", "data.truth", "data.scene", "data.lpips", "seed", "device", "plugins")
@@ -24,9 +25,9 @@ class Row:
     overrides: list[str] = field(default_factory=list)
     published: str | None = None  # its name in the paper's table
     release: bool = False  # whether the release's own figures belong with it
+    note: str | None = None  # how the paper's protocol differs for this row
 
 
-@with_config(ConfigDict(extra="forbid"))
 @dataclass(frozen=True)
 class SweepFile:
     rows: list[Row]
@@ -45,12 +46,10 @@ class SweepFile:
             raise SurfelError("it needs at least one row, and each row a name of its own.")
         if self.baseline not in (None, *names):
             raise SurfelError(f"its baseline {self.baseline} is not a row.{suggestion(str(self.baseline), names)}")
-        for metric in set(self.metrics) - set(METRICS):
-            raise SurfelError(f"{metric} is not a metric.{suggestion(metric, METRICS)}")
 
     def layout(self, changed: list[str]) -> Layout:
         """`changed` are the keys that the command line sets differently."""
-        departures = [key for key in changed if key.partition(".")[0] not in _LAUNCH and key not in _SAME_PROTOCOL]
+        departures = [key for key in changed if re.split(r"[./]", key)[0] not in (*_LAUNCH, "hydra") and key not in _SAME_PROTOCOL]
         layout = Layout(self.title, self.metrics, self.baseline, self.groups)
         if not self.published or departures:
             return replace(layout, unpublished_because=departures if self.published else [])
@@ -58,39 +57,72 @@ class SweepFile:
             layout,
             published=self.published,
             published_rows={row.name: row.published for row in self.rows if row.published},
+            published_notes={row.name: row.note for row in self.rows if row.note},
             release_row=next((row.name for row in self.rows if row.release), None),
         )
 
 
-def rows_of(sweep: str, typed: list[Axis]) -> tuple[list[tuple[str, list[Axis]]], Layout]:
-    """Each row's name and axes. The command line beats the file, but may not touch what tells its rows apart."""
+def rows_of(sweep: str, typed: Axes, composer: Composer) -> tuple[dict[str, Axes], Layout]:
+    """Each row's axes, by its name. The command line beats the file, but may not touch what tells its rows apart."""
+
+    def axes_of(overrides: list[str]) -> Axes:
+        # The file may have been written on Windows.
+        texts = [text.replace("\\", "/") if text.partition("=")[0] in PATH_KEYS else text for text in overrides]
+        if "plugins" in (axes := parse(texts, composer)):
+            raise SurfelError("plugins runs code, so only the command line may set it.")
+        return axes
+
     path = _find(sweep)
     try:
-        # The base loader leaves every value as text, so that the scene 2024_01_15 is no number.
-        content = yaml.load(path.read_text(encoding="utf-8-sig"), yaml.BaseLoader)
-        file = validate(SweepFile, content or {})
-        common = _axes(file.overrides)
-        own = [_axes(row.overrides) for row in file.rows]
-        if any("plugins" in axes for axes in (common, *own)):
-            raise SurfelError("plugins runs code, so only the command line may set it.")
+        file = validate(SweepFile, _read(path))
+        common, own = axes_of(file.overrides), {row.name: axes_of(row.overrides) for row in file.rows}
+        for key, listed in {"data.scene": "scenes", "seed": "seeds"}.items():
+            if getattr(file, listed) and key in common:
+                raise SurfelError(f"{key} is set by both `overrides` and `{listed}`.")
+            if len({*getattr(file, listed)}) < len(getattr(file, listed)):
+                raise SurfelError(f"`{listed}` has a value twice.")
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise SurfelError(f"In {path}, line {line}: {error.problem}.") from error
+        raise SurfelError(f"In {path}, line {line}: {error.problem}{'?' if str(error.problem).endswith('missing') else '.'}") from error
     except (yaml.YAMLError, UnicodeDecodeError, SurfelError) as error:
         raise SurfelError(f"In {path}: {' '.join(str(error).split())}") from error
 
-    given = _by_key(typed)
-    if clash := [key for key in given if any(key in axes for axes in own)]:
+    if clash := [key for key in typed if any(key in axes for axes in own.values())]:
         raise SurfelError(f"{clash[0]} tells the rows of {path.name} apart, so the command line cannot set it.")
-    changed = [key for key in given if given[key] != common.get(key)]
+    changed = [key for key in typed if typed[key] != common.get(key)]
     if other_data := "data" in changed:
-        common = {key: axis for key, axis in common.items() if not key.startswith("data.")}
+        common = {key: values for key, values in common.items() if not (key.startswith("data.") or (key == "schedule" and file.published))}
     if file.scenes:
-        common["data.scene"] = [Choice("data.scene", scene) for scene in (["all"] if other_data else file.scenes)]
+        common["data.scene"] = ["all"] if other_data else file.scenes
     if file.seeds:
-        common["seed"] = [Choice("seed", str(seed)) for seed in file.seeds]
-    rows = [(row.name, list((common | axes | given).values())) for row, axes in zip(file.rows, own, strict=True)]
-    return rows, file.layout(changed)
+        common["seed"] = list(map(str, file.seeds))
+    return {name: common | axes | typed for name, axes in own.items()}, file.layout(changed)
+
+
+def _read(path: Path) -> object:
+    """Every value stays text, so that the scene 2024_01_15 is no number. YAML itself lets a repeated key drop the first."""
+
+    def check(node: yaml.Node, is_top: bool = False) -> None:
+        def refuse(at: yaml.Node, problem: str) -> None:
+            raise yaml.MarkedYAMLError(problem=f"{problem}. Is a `-` missing", problem_mark=at.start_mark)
+
+        if isinstance(node, yaml.MappingNode):
+            for number, (key, value) in enumerate(node.value):
+                if any(key.value == earlier.value for earlier, _ in node.value[:number]):
+                    refuse(key, f"`{key.value}` is given twice")
+                if is_top and key.value == "name":
+                    refuse(key, "`name` stands outside any row")
+                check(value)
+        elif isinstance(node, yaml.SequenceNode):
+            for item in node.value:
+                if isinstance(item, yaml.ScalarNode) and not item.style and item.start_mark.line < item.end_mark.line:
+                    refuse(item, f"`{item.value}` runs over several lines")
+                check(item)
+
+    text = path.read_text(encoding="utf-8-sig")
+    content = yaml.load(text, yaml.BaseLoader)  # which refuses a file that contains itself
+    check(yaml.compose(text, yaml.BaseLoader), is_top=True)
+    return content or {}
 
 
 def _find(sweep: str) -> Path:
@@ -99,14 +131,3 @@ def _find(sweep: str) -> Path:
     if not path.is_file():
         raise SurfelError(f"sweep={sweep} is neither a file nor one of {', '.join(names)}.{suggestion(sweep, names)}")
     return path
-
-
-def _axes(overrides: list[str]) -> dict[str, Axis]:
-    """The file may have been written on Windows."""
-    return _by_key(
-        parse([text.replace("\\", "/") if text.partition("=")[0] in PATH_KEYS else text for text in overrides])
-    )
-
-
-def _by_key(axes: list[Axis]) -> dict[str, Axis]:
-    return {axis[0].key: axis for axis in axes}

@@ -59,9 +59,6 @@ class Work:
                 from surfel.mesh.open3d_check import require_open3d
 
                 require_open3d("Meshing" if meshes else "Scoring")
-            if "mesh" in names and settings.mesh.options and repr(settings.mesh) not in checked:
-                checked.add(repr(settings.mesh))
-                load_part(*parts_of("mesh", settings)[0], settings)
             if fetch and "evaluate" in names and data.lpips and repr(data) not in checked:
                 checked.add(repr(data))
                 if files.benchmark(settings).load().test_views:

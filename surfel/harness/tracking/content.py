@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from surfel.config.schema import as_typed
 from surfel.harness.store.result import Result
 from surfel.harness.store.sweep import Run
+from surfel.settings import Data, Settings
 
 PREVIEWS = ("render", "depth", "normal")
 
@@ -24,22 +26,36 @@ def config(run: Run) -> dict[str, Any]:
         "recipe": settings.recipe,
         "data": settings.data.kind,
         "scene": settings.data.folder.name,
-        "primitive": settings.train.primitive,
-        "dist": settings.dist.form,
+        "primitive": "flat" if (settings.train.primitive, settings.raster.projection) == ("surfel", "affine") else settings.train.primitive,
+        "dist": settings.dist.form if settings.dist.weight else "none",
         "depth": settings.depth.kind,
         "ndc": f"far{settings.ndc.far:g}",
-        "warmup": "code" if settings.warmup.dist or settings.warmup.normal else "none",
-        "normal": settings.normal.form,
+        "warmup": _warmup(settings),
+        "normal": _normal(settings),
         "mesh": settings.mesh.method,
+        "strategy": settings.strategy.name,
         **{config_key(axis): value for axis, value in run.axes.items()},
         "seed": settings.seed,
-        "settings": run.config,
+        "settings": as_typed(run.config),
     }
+
+
+def _warmup(settings: Settings) -> str:
+    """The option that has these steps, or else the steps."""
+    schedule, steps = settings.schedule, (settings.warmup.dist, settings.warmup.normal)
+    options = {(schedule.early_warmup,) * 2: "early", (schedule.dist_warmup, schedule.normal_warmup): "code", (0, 0): "none"}
+    return options.get(steps, "{}/{}".format(*steps))
+
+
+def _normal(settings: Settings) -> str:
+    form, weight = settings.normal.form, settings.normal.weight
+    options = {("code", 4 * Data.normal_weight): "strong", (form, Data.normal_weight): form, (form, 0): "none"}
+    return options.get((form, weight), f"{form} at {weight:g}")
 
 
 def curves(run: Run) -> Iterator[tuple[int, dict[str, float]]]:
     # A run that has ended has its own copy, which outlives the store.
-    files = (folder / "curves.csv" for folder in (run.folder, run.stages["train"].folder))
+    files = (folder / "curves.csv" for folder in (run.folder, next(iter(run.stages.values())).folder))
     text = next((file.read_text() for file in files if file.exists()), "")
     for row in csv.DictReader(text.splitlines()):
         yield int(row.pop("step")), {f"train/{name}": float(value) for name, value in row.items() if value}

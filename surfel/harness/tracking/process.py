@@ -12,11 +12,11 @@ from typing import IO
 
 from surfel.errors import SurfelError
 from surfel.harness.config import Tracker
-from surfel.harness.launch import bootstrap
 from surfel.harness.store.sweep import Sweep
 
 PATIENCE_SECONDS = 60  # for each run that is left to mirror
 STOP_SECONDS = 5  # when the job itself has been told to stop
+BOOTSTRAP = Path(__file__).parents[1] / "launch/bootstrap.py"
 STOPPED = b"stopped"
 
 
@@ -85,6 +85,6 @@ def started(sweep: Sweep, command: list[str]) -> Iterator[MirrorProcess]:
 def catch_up(sweep: Sweep, tracker: Tracker, online_only: bool = False) -> None:
     """Mirrors the runs that have ended, and the final table, unless that is already done."""
     arguments = [str(sweep.folder), tracker.project or "", tracker.entity or "", "online" if online_only else ""]
-    command = [sys.executable, "-P", bootstrap.__file__, "surfel.harness.tracking.catch_up", *arguments]
+    command = [sys.executable, "-P", str(BOOTSTRAP), "surfel.harness.tracking.catch_up", *arguments]
     with started(sweep, command) as mirror:
         mirror.finish()

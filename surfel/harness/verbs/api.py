@@ -41,9 +41,9 @@ def run(overrides: Sequence[str] = ()) -> "pd.DataFrame":
 
 def results(folder: str | os.PathLike[str] = "runs") -> "pd.DataFrame":
     """A row for each run of the sweep in this folder, or of all the sweeps in it, and a column for each metric."""
-    import pandas as pd
-
-    from surfel.harness.report.frame import data_frame
+    from surfel.harness.report.table import data_frame
     from surfel.harness.store.sweep import Sweep, sweep_folders
 
-    return pd.concat([data_frame(Sweep.load(each)) for each in sweep_folders(Path(folder))], ignore_index=True)
+    if not (folders := sweep_folders(place := Path(folder).expanduser())):
+        raise SurfelError(f"There are no results in {place.absolute()}.")
+    return data_frame(map(Sweep.load, folders))

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from surfel.errors import SurfelError
-from surfel.harness.launch.process import set_up_process
+from surfel.harness.process import set_up_process
 from surfel.harness.verbs import run
 
 if __name__ == "__main__":

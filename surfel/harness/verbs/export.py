@@ -14,11 +14,11 @@ MAX_VIDEO_WIDTH = 8192
 def main(arguments: list[str]) -> None:
     options = _parse(arguments)
 
-    from surfel.harness.finished import FinishedRun
+    from surfel.harness.store.sweep import find_run
     from surfel.harness.store.result import MESH
     from surfel.harness.verbs import exports
 
-    run = FinishedRun.find(options.run)
+    run = find_run(options.run)
     files = {kind: file.expanduser() for kind in SUFFIXES if (file := getattr(options, kind))}
     if not files:
         wanted = [kind for kind in SUFFIXES if kind != "mesh" or run.has(MESH) or options.faces]
@@ -33,11 +33,11 @@ def main(arguments: list[str]) -> None:
         raise SurfelError(f"{len(modes)} panes of {size} pixels are more than a video's limit of {MAX_VIDEO_WIDTH}.")
 
     if "mesh" in files:
-        print(exports.mesh(run, files["mesh"], box, options.faces), flush=True)
+        print(exports.mesh(run, files["mesh"], box, options.faces, options.plugins), flush=True)
     if "splats" in files:
         print(exports.splats(run, files["splats"], box), flush=True)
     if "video" in files:
-        print(exports.video(run, files["video"], box, modes, size, options.frames or 180, options.device))
+        print(exports.video(run, files["video"], box, modes, size, options.frames or 180, options.device, options.plugins))
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
@@ -55,6 +55,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--size", type=int, metavar="PIXELS", help="a pane's longer side; default: 720")
     parser.add_argument("--frames", type=int, metavar="N", help="at 30 a second; default: 180")
     parser.add_argument("--device", default="auto", help="for the video: auto, cpu, cuda or cuda:N")
+    parser.add_argument("--plugins", type=Path, metavar="FOLDER", help="your parts, if one of them loads the scene")
     options = parser.parse_args(arguments)
     for flag, least in {"faces": 4, "size": 16, "frames": 1}.items():
         if (value := getattr(options, flag)) is not None and value < least:

@@ -9,13 +9,13 @@ import numpy as np
 
 from surfel.errors import SurfelError
 from surfel.export.box import Box
-from surfel.harness.finished import FinishedRun
+from surfel.harness.store.sweep import Run
 from surfel.harness.store import result
 from surfel.harness.store.result import MESH, MODEL
 from surfel.mesh.mesh import Mesh
 
 if TYPE_CHECKING:
-    from surfel.view.subject import Mode
+    from surfel.view.reconstruction import Mode
 
 logger = logging.getLogger(__name__)
 
@@ -37,41 +37,42 @@ def check_targets(files: Sequence[Path]) -> None:
             raise SurfelError(f"{file} is named for two exports.")
 
 
-def mesh(run: FinishedRun, path: Path, box: Box | None, max_faces: int | None) -> str:
+def mesh(run: Run, path: Path, box: Box | None, max_faces: int | None, plugins: Path | None) -> str:
     from surfel.export.decimate import decimated
     from surfel.export.meshes import save_mesh
 
     surface = Mesh.load(run.file(MESH))
     surface = box.crop(surface) if box else surface
     surface = decimated(surface, max_faces) if max_faces else surface
-    save_mesh(surface, path, _up(run) if path.suffix.lower() == ".glb" else None)
+    save_mesh(surface, path, _up(run, plugins) if path.suffix.lower() == ".glb" else None)
     return f"{path}: {len(surface.faces)} faces, in the box {Box.around(surface.vertices)}"
 
 
-def splats(run: FinishedRun, path: Path, box: Box | None) -> str:
+def splats(run: Run, path: Path, box: Box | None) -> str:
     from surfel.export.splats import save_splats
 
     return f"{path}: {save_splats(run.file(MODEL), path, box)} splats"
 
 
 def video(
-    run: FinishedRun, path: Path, box: Box | None, modes: Sequence["Mode"], side: int, count: int, device: str
+    run: Run, path: Path, box: Box | None, modes: Sequence["Mode"], side: int, count: int, device: str, plugins: Path | None
 ) -> str:
     if "mesh" in modes:
         run.file(MESH)
 
     from surfel.export.turntable import save_turntable
-    from surfel.harness.verbs.subjects import subject_of
+    from surfel.harness.verbs.drawing import reconstruction_of
 
-    kind = save_turntable(subject_of(run, device, box), path, modes, side, count)
+    kind = save_turntable(reconstruction_of(run, device, plugins, box), path, modes, side, count)
     return f"{path}: {count} frames of {', '.join(modes)}; its path is {'a' if kind == 'loop' else 'an'} {kind}"
 
 
-def _up(run: FinishedRun) -> np.ndarray | None:
+def _up(run: Run, plugins: Path | None) -> np.ndarray | None:
+    from surfel.harness.verbs.drawing import scene_of
     from surfel.view.poses import up_direction
 
     try:
-        return up_direction(np.stack([shot.world_to_camera for shot in run.shots()]))
+        return up_direction(np.stack([view.camera.world_to_camera.numpy() for view in scene_of(run, plugins).views]))
     except SurfelError as error:
         logger.warning("%s\nSo the GLB keeps the input's axes, and may not stand upright.", error)
         return None

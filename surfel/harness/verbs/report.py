@@ -27,7 +27,7 @@ def main(arguments: list[str]) -> None:
     plugins = options.plugins and options.plugins.expanduser().absolute()
     if plugins and not plugins.is_dir():
         raise SurfelError(f"There is no plugins folder {plugins}.")
-    folders = sweep_folders([Path(text.removeprefix("out=")).expanduser() for text in options.folders])
+    folders = _folders([Path(text.removeprefix("out=")).expanduser() for text in options.folders])
     if options.archive and len(folders) != 1:
         raise SurfelError(f"--archive takes one sweep, not {len(folders)}.")
     faults = []
@@ -47,16 +47,12 @@ def main(arguments: list[str]) -> None:
         raise SurfelError("\n".join(faults))
 
 
-def sweep_folders(given: list[Path]) -> list[Path]:
-    """The folders of the sweeps, and of the copied runs, that are in these places or are these places."""
-    found = []
-    for place in given or [Path("runs"), Path("reports")]:
-        files = [*place.glob("sweep.json"), *place.glob("*/sweep.json")]
-        runs = [*place.glob("*/result.json"), *place.glob("*/*/result.json")]
-        folders = {file.parent for file in files} | {file.parents[1] for file in runs}
-        if given and not folders:
-            raise SurfelError(f"There are no results in {place.absolute()}.")
-        found += sorted(folders)
-    if not found:
+def _folders(given: list[Path]) -> list[Path]:
+    from surfel.harness.store.sweep import sweep_folders
+
+    found = {place: sweep_folders(place) for place in given or [Path("runs"), Path("reports")]}
+    if empty := [place for place in given if not found[place]]:
+        raise SurfelError(f"There are no results in {empty[0].absolute()}.")
+    if not any(found.values()):
         raise SurfelError("There are no results in runs/ or reports/. Name the folder that holds them.")
-    return found
+    return [folder for folders in found.values() for folder in folders]

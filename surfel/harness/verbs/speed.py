@@ -37,24 +37,15 @@ def _other(part: str) -> dict[str, Any]:
 
 
 def _training(options: argparse.Namespace) -> list[dict[str, Any]]:
-    from surfel.harness.plan.compose import plan_one
-
-    settings = plan_one(options.overrides)
-
-    from surfel.harness.datasets import prepare_scenes, scene_files
-    from surfel.harness.stages.inputs import Inputs
-    from surfel.harness.stages.plugins import extra_losses
+    import surfel
     from surfel.harness.verbs.timing.benchmark import describe, measure
-    from surfel.train.trainer import train
 
-    prepare_scenes([settings.data])
-    scene_files(settings.data)
-    inputs = Inputs(settings, options.surfels)
-    extra = extra_losses(inputs, settings.plugins)
-    surfels = inputs.surfels if options.surfels else train(inputs.scene, settings, inputs.device, extra)
+    settings = surfel.configure(*options.overrides)
+    scene = surfel.load_scene(settings)
+    model = surfel.Model.load(options.surfels, scene, settings) if options.surfels else surfel.train_model(scene, settings)
     figures = []
     for width in options.widths:
-        figures.append(measure(settings, surfels, width, options.views, options.rounds))
+        figures.append(measure(settings, model.surfels, width, options.views, options.rounds))
         print(describe(figures[-1]), end="\n\n", flush=True)
     return figures
 

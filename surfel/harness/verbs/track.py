@@ -40,14 +40,11 @@ def main(arguments: list[str]) -> None:
 
 def _tracker(sweep: "Sweep | None", project: str | None, entity: str | None) -> "Tracker":
     """What is not given is as the sweep was launched with, or as tracker=wandb has it."""
-    import yaml
-
     from surfel.harness.config import Tracker
-    from surfel.harness.plan.groups import CONF
     from surfel.harness.store.job import read_ticket
 
     launched = (ticket["launch"]["tracker"] for run in (sweep.runs if sweep else []) if (ticket := read_ticket(run)))
-    default = yaml.safe_load((CONF / "tracker" / "wandb.yaml").read_bytes())
+    default = vars(Tracker())
     known = next((tracker for tracker in launched if tracker["kind"] == "wandb"), default)
     return Tracker("wandb", project or known["project"], entity or known["entity"])
 

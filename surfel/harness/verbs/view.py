@@ -2,6 +2,7 @@
 
 import argparse
 from importlib.util import find_spec
+from pathlib import Path
 
 from surfel.errors import SurfelError
 
@@ -12,6 +13,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("other", nargs="?", metavar="RUN2", help="another of the same scene, shown on the right")
     parser.add_argument("--port", type=int, default=8080, help="default: 8080, or the next that is free")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    parser.add_argument("--plugins", type=Path, metavar="FOLDER", help="your parts, if one of them loads the scene")
     options = parser.parse_intermixed_args(arguments)
     if not 0 <= options.port <= 65535:
         parser.error("--port must be 0 to 65535")
@@ -20,15 +22,15 @@ def main(arguments: list[str]) -> None:
             "The viewer needs viser, which is the extra `view`. Install it with: pip install 'viser>=1.1'"
         )
 
-    from surfel.harness.finished import FinishedRun
+    from surfel.harness.store.sweep import find_run
     from surfel.harness.store.result import MESH
 
-    runs = [FinishedRun.find(text) for text in (options.run, options.other) if text is not None]
+    runs = [find_run(text) for text in (options.run, options.other) if text is not None]
 
-    from surfel.harness.verbs.subjects import subject_of
+    from surfel.harness.verbs.drawing import reconstruction_of
     from surfel.view.server import HOST, Viewer
 
-    viewer = Viewer([subject_of(run, options.device) for run in runs], options.port)
+    viewer = Viewer([reconstruction_of(run, options.device, options.plugins) for run in runs], options.port)
     if len({run.settings.data.folder for run in runs}) > 1:
         print("The runs are of different scenes. The camera starts in the first, and may miss the second.")
     for run in runs:

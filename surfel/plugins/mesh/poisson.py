@@ -1,9 +1,6 @@
 """Screened Poisson reconstruction on the surfels' centres and normals."""
 
 from collections.abc import Sequence
-from typing import Annotated
-
-from annotated_types import Ge, Le, Lt
 
 from surfel import Mesh, Surfels
 from surfel.mesh.extract import Renderer, depth_and_color
@@ -14,9 +11,9 @@ from surfel.surfels import SH_CONSTANT
 
 
 def mesh(
-    surfels: Surfels, views: Sequence[View], render: Renderer, settings: MeshSettings, octree_depth: Annotated[int, Ge(2), Le(14)], min_opacity: Annotated[float, Ge(0), Lt(1)]
+    surfels: Surfels, views: Sequence[View], render: Renderer, settings: MeshSettings
 ) -> Mesh:
     surfels = surfels.to("cpu")
     colors, opacities = 0.5 + SH_CONSTANT * surfels.sh[:, 0], surfels.opacity_logits.sigmoid()
     points, normals, frames = surfels.means.numpy(), surfels.normals().numpy(), depth_and_color(render, settings.depth)
-    return poisson(points, normals, colors.numpy(), opacities.numpy(), views, frames, settings, octree_depth, min_opacity)
+    return poisson(points, normals, colors.numpy(), opacities.numpy(), views, frames, settings)

@@ -2,5 +2,3 @@
 method: poisson
 voxel: null
 truncation: null
-octree_depth: 10  # from 2 to 14
-min_opacity: 0.05  # fainter surfels are left out

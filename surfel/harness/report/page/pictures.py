@@ -1,7 +1,6 @@
 """One run's photo, render, normals, shaded mesh and error, all from one camera and on the CPU."""
 
-from dataclasses import dataclass, field, replace
-from functools import cache
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -9,17 +8,16 @@ import torch
 from PIL import Image
 
 from surfel.camera import Camera
-from surfel.errors import SurfelError
-from surfel.harness.config import Data, RunSettings, validate
-from surfel.harness.datasets import ground_truth, has_test_views
+from surfel.data.benchmark import Benchmark
 from surfel.harness.report.page.section import Section
-from surfel.harness.report.page.truth import Truth
-from surfel.harness.stages.inputs import Inputs
 from surfel.harness.store.result import MESH, MODEL
 from surfel.harness.store.sweep import Run
 from surfel.mesh.mesh import Mesh
 from surfel.mesh.tracer import Tracer
-from surfel.metrics.dtu_truth import TruthFiles
+from surfel.model import Model
+from surfel.pipeline import open_benchmark
+from surfel.scene import Scene
+from surfel.errors import SurfelError
 
 SIDE = 400  # pixels, of a picture's longer side
 
@@ -31,7 +29,7 @@ class Pictures:
     threshold: float | None
     unit: str | None
     images: dict[str, np.ndarray] = field(default_factory=dict)  # (H, W, 3) uint8, by heading
-    error: np.ndarray | None = None  # (H, W), in mm and NaN where there is none. It lies over images["Error"]
+    error: np.ndarray | None = None  # (H, W), in `unit`, and NaN where there is none. It lies over images["Error"]
 
 
 class Photographer:
@@ -39,44 +37,35 @@ class Photographer:
 
     def __init__(self, section: Section, plugins: Path | None) -> None:
         self._section, self._plugins = section, plugins
-        self._truth_files, self._truth = cache(_truth_files), cache(Truth)
+        self._opened: dict[str, tuple[Benchmark, Scene]] = {}
 
     def take(self, run: Run) -> Pictures:
-        result = self._section.analysis.done[run]
-        settings = replace(validate(RunSettings, run.config), device="cpu", plugins=self._plugins)
-        inputs = Inputs(settings, run.folder / MODEL)
-        view = inputs.sample_view
+        result, settings = self._section.analysis.done[run], run.settings_here("cpu", self._plugins)
+        if (key := repr((settings.data, settings.train.background))) not in self._opened:
+            benchmark = open_benchmark(settings)
+            self._opened[key] = benchmark, benchmark.load(settings.train.background_color)
+        benchmark, scene = self._opened[key]
+        view = (scene.test_views or scene.views)[0]
         shrink = SIDE / max(view.camera.width, view.camera.height)
         camera = view.camera.resized(round(shrink * view.camera.width), round(shrink * view.camera.height))
-        name = f"the {'test' if has_test_views(settings.data) else 'training'} view {view.name}"
+        name = f"the {'test' if scene.test_views else 'training'} view {view.name}"
         pictures = Pictures(run, name, result.threshold, result.unit, {"Photo": _fitted(view.image / 255, camera)})
         with self._section.optional("render"):
             _require(run, MODEL)
             # At the size that it was trained at: the low-pass filter would thicken the surfels in a smaller picture.
-            maps = inputs.render(view)
+            maps = Model.load(run.folder / MODEL, scene, settings).render(view)
             pictures.images["Render"] = _fitted(maps.color, camera)
             pictures.images["Normals"] = _fitted(0.5 * (maps.alpha[..., None] - maps.normal), camera)
         with self._section.optional("mesh or error picture"):
             _require(run, MESH)
-            self._add_mesh(pictures, settings.data, inputs.frame.camera_to_input(camera))
+            hits = Tracer(Mesh.load(run.folder / MESH)).cast(scene.frame.camera_to_input(camera))
+            pictures.images["Mesh"] = _grey(255 * hits.mask * hits.shades)
+            with self._section.optional("error picture"):
+                distances = benchmark.distances(hits.points)
+                pictures.error = np.full(hits.mask.shape, np.nan)
+                pictures.error[hits.mask] = distances
+                pictures.images["Error"] = _grey(hits.mask * 110)
         return pictures
-
-    def _add_mesh(self, pictures: Pictures, data: Data, camera: Camera) -> None:
-        hits = Tracer(Mesh.load(pictures.run.folder / MESH)).cast(camera)
-        pictures.images["Mesh"] = _grey(255 * hits.mask * hits.shades)
-        with self._section.optional("error picture"):
-            distances = self._truth(self._truth_files(data)).distances(hits.points)
-            pictures.error = np.full(hits.mask.shape, np.nan)
-            pictures.error[hits.mask] = distances
-            pictures.images["Error"] = _grey(hits.mask * 110)
-
-
-def _truth_files(data: Data) -> TruthFiles:
-    if data.kind == "tnt":
-        raise SurfelError("on Tanks and Temples each mesh would first have to be aligned with the scan, which is slow.")
-    files = ground_truth(data)
-    assert isinstance(files, TruthFiles)
-    return files
 
 
 def _require(run: Run, name: str) -> None:

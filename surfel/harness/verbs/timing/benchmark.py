@@ -1,4 +1,4 @@
-"""The speed benchmark. Its entrants take turns, so that a slow spell of the machine does not fall on one alone."""
+"""The speed benchmark. Its cases take turns, so that a slow spell of the machine does not fall on one alone."""
 
 import os
 import statistics
@@ -14,8 +14,8 @@ import torch
 from tabulate import tabulate
 
 from surfel.backend import usable_cpu_kernels
-from surfel.harness.config import RunSettings
-from surfel.harness.stages.inputs import load
+from surfel.settings import Settings
+from surfel.pipeline import load_scene
 from surfel.harness.verbs.timing.tasks import STEP, TASKS, Task, TaskMaker
 from surfel.raster.native import render
 from surfel.scene import Scene
@@ -23,7 +23,7 @@ from surfel.surfels import Surfels
 
 
 @dataclass(frozen=True, eq=False)
-class Entrant:
+class Case:
     name: str
     tasks: dict[str, TaskMaker] = field(default_factory=TASKS.copy)
     cpu_kernels: str = ""
@@ -41,26 +41,26 @@ class Entrant:
             torch.set_num_threads(threads)
 
 
-Comparisons = dict[str, tuple[Entrant, Entrant]]  # the slower, then the faster
+Comparisons = dict[str, tuple[Case, Case]]  # the slower, then the faster
 
 
-def measure(settings: RunSettings, surfels: Surfels, width: int, views: int, rounds: int) -> dict[str, Any]:
+def measure(settings: Settings, surfels: Surfels, width: int, views: int, rounds: int) -> dict[str, Any]:
     """The figures for one image size, on the surfels' device. Times are median milliseconds for one view."""
     device = surfels.means.device
     scene = _scene(settings, width, views)
-    entrants, comparisons = _gpu_entrants() if device.type == "cuda" else _cpu_entrants()
-    times: dict[str, dict[str, float]] = {entrant.name: {} for entrant in entrants}
+    cases, comparisons = _gpu_cases() if device.type == "cuda" else _cpu_cases()
+    times: dict[str, dict[str, float]] = {case.name: {} for case in cases}
     for name in TASKS:
-        # Entrants that differ only in their CPU kernels share a task, and so its memory.
-        makers = {entrant: entrant.tasks[name] for entrant in entrants if name in entrant.tasks}
+        # Cases that differ only in their CPU kernels share a task, and so its memory.
+        makers = {case: case.tasks[name] for case in cases if name in case.tasks}
         made = {maker: maker(surfels, scene, settings) for maker in set(makers.values())}
         samples = [
-            {entrant: _seconds(entrant, made[maker], device) for entrant, maker in makers.items()}
+            {case: _seconds(case, made[maker], device) for case, maker in makers.items()}
             for _ in range(rounds + 1)
         ]
-        for entrant in makers:
-            times[entrant.name][name] = (
-                1000 * statistics.median(each[entrant] for each in samples[1:]) / len(scene.views)
+        for case in makers:
+            times[case.name][name] = (
+                1000 * statistics.median(each[case] for each in samples[1:]) / len(scene.views)
             )
         del made
 
@@ -77,7 +77,7 @@ def measure(settings: RunSettings, surfels: Surfels, width: int, views: int, rou
         },
     }
     if device.type == "cuda":
-        steps = {entrant.name: partial(entrant.tasks[STEP], surfels, scene, settings) for entrant in entrants}
+        steps = {case.name: partial(case.tasks[STEP], surfels, scene, settings) for case in cases}
         figures["step_peak_mb"] = {name: _peak_mb(make, device) for name, make in steps.items()}
     return figures
 
@@ -94,38 +94,38 @@ def describe(figures: dict[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _scene(settings: RunSettings, width: int, views: int) -> Scene:
+def _scene(settings: Settings, width: int, views: int) -> Scene:
     def at(downscale: float) -> Scene:
-        return load(replace(settings, data=replace(settings.data, downscale=downscale)))
+        return load_scene(replace(settings, data=replace(settings.data, downscale=downscale)))
 
     scene = at(at(1).views[0].camera.width / width)
     return replace(scene, views=scene.views[:: max(1, len(scene.views) // views)][:views])
 
 
-def _cpu_entrants() -> tuple[list[Entrant], Comparisons]:
-    single = [Entrant(f"{name}, 1 thread", cpu_kernels=name, threads=1) for name in usable_cpu_kernels()]
+def _cpu_cases() -> tuple[list[Case], Comparisons]:
+    single = [Case(f"{name}, 1 thread", cpu_kernels=name, threads=1) for name in usable_cpu_kernels()]
     best = single[-1].cpu_kernels
     counts = sorted({2, torch.get_num_threads()} - {1})
-    several = [Entrant(f"{best}, {count} threads", cpu_kernels=best, threads=count) for count in counts]
+    several = [Case(f"{best}, {count} threads", cpu_kernels=best, threads=count) for count in counts]
     return [*single, *several], {
         f"{best} over scalar (goal 4)": (single[0], single[-1]),
         "2 threads over 1 (goal 1.8)": (single[-1], several[0]),
     }
 
 
-def _gpu_entrants() -> tuple[list[Entrant], Comparisons]:
-    ours = Entrant("surfel")
+def _gpu_cases() -> tuple[list[Case], Comparisons]:
+    ours = Case("surfel")
     if not find_spec("gsplat"):
         return [ours], {}
     from surfel.harness.verbs.timing import gsplat_tasks
 
-    peer = Entrant("gsplat", gsplat_tasks.TASKS)
+    peer = Case("gsplat", gsplat_tasks.TASKS)
     return [ours, peer], {"surfel over gsplat (goal 2, and 3 for a step)": (peer, ours)}
 
 
-def _seconds(entrant: Entrant, task: Task, device: torch.device) -> float:
+def _seconds(case: Case, task: Task, device: torch.device) -> float:
     synchronize = torch.get_device_module(device).synchronize
-    with entrant.selected():
+    with case.selected():
         synchronize(device)
         start = time.perf_counter()
         task()

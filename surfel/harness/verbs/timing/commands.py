@@ -7,7 +7,7 @@ import tempfile
 import time
 
 from surfel.harness.plan.compose import plan
-from surfel.harness.plan.place import place
+from surfel.harness.plan.place import Placer
 from surfel.harness.store.result import Result
 
 SMALL = ["dist=ndc_sq,l1", "depth=median,expected", "data.downscale=4", "train.iterations=300", "warmup=none"]
@@ -33,7 +33,7 @@ def describe(figures: dict[str, float]) -> str:
 
 def _invent_results(arguments: list[str]) -> None:
     """Only to give the commands something to read. One run in ten is left unfinished."""
-    sweep, numbers = place(*plan(arguments)), random.Random(0)
+    sweep, numbers = Placer(plan(arguments)).sweep(), random.Random(0)
     sweep.save()
     for run in sweep.runs[: len(sweep.runs) * 9 // 10]:
         metrics = {name: numbers.random() for name in ("chamfer", "f1", "psnr_train")}

@@ -7,18 +7,18 @@ import torch
 
 from surfel.raster.native import render
 from surfel.scene import Scene
-from surfel.settings import Distortion, TrainingSettings, Warmup
+from surfel.settings import Distortion, Settings, Warmup
 from surfel.surfels import Surfels
 from surfel.train.trainer import Trainer
 
 Task = Callable[[], None]
-TaskMaker = Callable[[Surfels, Scene, TrainingSettings], Task]
+TaskMaker = Callable[[Surfels, Scene, Settings], Task]
 
 FORWARD, BOTH_WAYS, STEP, L1_STEP = "forward", "forward and backward", "step", "step, dist=l1"
 NEVER = 10**9
 
 
-def _forward(surfels: Surfels, scene: Scene, _settings: TrainingSettings) -> Task:
+def _forward(surfels: Surfels, scene: Scene, _settings: Settings) -> Task:
     background = surfels.means.new_zeros(3)
 
     def run() -> None:
@@ -28,7 +28,7 @@ def _forward(surfels: Surfels, scene: Scene, _settings: TrainingSettings) -> Tas
     return run
 
 
-def _both_ways(surfels: Surfels, scene: Scene, _settings: TrainingSettings) -> Task:
+def _both_ways(surfels: Surfels, scene: Scene, _settings: Settings) -> Task:
     leaves = surfels.map(lambda tensor: tensor.detach().requires_grad_())
     background = surfels.means.new_zeros(3)
 
@@ -44,7 +44,7 @@ def _both_ways(surfels: Surfels, scene: Scene, _settings: TrainingSettings) -> T
 def _steps(dist: Distortion) -> TaskMaker:
     """The costliest ordinary step: every loss, full SH and the densification statistic, but no event."""
 
-    def make(surfels: Surfels, scene: Scene, settings: TrainingSettings) -> Task:
+    def make(surfels: Surfels, scene: Scene, settings: Settings) -> Task:
         schedule = replace(
             settings.schedule, sh_interval=1, densify_after=NEVER, densify_before=NEVER, reset_interval=NEVER
         )

@@ -26,7 +26,7 @@ _TURBO = torch.from_numpy(colormaps["turbo"](np.linspace(0.05, 0.95, 256))[:, :3
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class Reconstruction:
     """The cameras, the surfels and the mesh are all in `frame`, which suits the renderer's near plane."""
 
     label: str

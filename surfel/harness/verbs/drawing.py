@@ -1,0 +1,42 @@
+"""A finished run as something to draw."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from surfel.errors import SurfelError
+from surfel.export.box import Box
+from surfel.harness.store.result import MESH, MODEL
+from surfel.harness.store.sweep import Run
+from surfel.mesh.mesh import Mesh
+from surfel.model import Model
+from surfel.pipeline import open_benchmark
+from surfel.scene import Scene
+from surfel.view.reconstruction import Reconstruction
+
+
+def scene_of(run: Run, plugins: Path | None) -> Scene:
+    """The scene that it was trained on, with the cameras of its photos as they are on disk. No photo is decoded."""
+    settings = run.settings_here("cpu", plugins and plugins.expanduser().absolute())
+    try:
+        return open_benchmark(replace(settings, data=replace(settings.data, downscale=1))).load()
+    except SurfelError as error:
+        raise SurfelError(f"The run's cameras are read from its scene, which is not as it was. {error}") from error
+
+
+def reconstruction_of(run: Run, device: str, plugins: Path | None = None, box: Box | None = None) -> Reconstruction:
+    """`device` replaces the run's own, which may have been another machine's. `box` is in the input's coordinates."""
+    file, scene, settings = run.file(MODEL), scene_of(run, plugins), run.settings_here(device, None)
+    frame, surfels = scene.frame, Model.load(file, scene, settings).surfels
+    if box:
+        surfels = surfels[torch.from_numpy(box.select(frame.points_to_input(surfels.means.cpu().numpy())))]
+
+    def load_mesh() -> Mesh:
+        mesh = Mesh.load(run.file(MESH))
+        return frame.mesh_from_input(box.crop(mesh) if box else mesh)
+
+    return Reconstruction(
+        f"{run.folder.parent.name}: {run.label}", frame, [view.camera for view in scene.views], surfels,
+        load_mesh if run.has(MESH) else None, settings.raster, settings.depth.kind, settings.train.background_color,
+    )  # fmt: skip
