@@ -8,8 +8,8 @@ from surfel.harness.store.differences import flat
 from surfel.harness.store.result import Result
 
 SHARES = ("accuracy_discarded", "completion_discarded")  # of the distances, which DTU's protocol leaves out of means
-# The release's mesh of scan901 discards 1.3 %, and sound meshes of one scene differ by 0.2 points at most. Those with a
-# part missing discard 3.8 % or more. Each point hides at least 0.1 mm of Chamfer distance.
+# The release's mesh of scan901 discards 1.3 %, sound meshes of the built-in scenes 0.2 % at most, and broken ones
+# mostly 4 to 38 %. Each point hides about 0.1 mm of Chamfer distance, or more.
 LARGE_SHARE, LARGER_BY = 0.02, 0.01
 
 
