@@ -33,14 +33,6 @@ foreach(source ${all_sources})
   install(FILES ${PROJECT_BINARY_DIR}/_built_from/${source} DESTINATION surfel/_built_from/${folder})
 endforeach()
 
-# The digests of the same sources.
-foreach(source ${all_sources})
-  file(SHA256 ${csrc}/${source} digest)
-  string(APPEND digests "${digest} ${source}\n")
-endforeach()
-file(WRITE ${PROJECT_BINARY_DIR}/_sources.txt ${digests})
-install(FILES ${PROJECT_BINARY_DIR}/_sources.txt DESTINATION surfel)
-
 include(tools/choose_kernels.cmake)
 
 find_package(OpenMP COMPONENTS CXX)

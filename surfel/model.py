@@ -62,14 +62,19 @@ class Model:
         """Writes the surfels as a PLY file and, if its losses learned anything, that as NAME.learned.npz beside it."""
         self.frame.surfels_to_input(self.surfels).save(path, self.poses)
         if self.learned:
-            arrays: Any = {name: (each.float() if each.dtype == torch.bfloat16 else each).cpu() for name, each in self.learned.items()}
+            arrays: Any = {
+                name: (each.float() if each.dtype == torch.bfloat16 else each).cpu()
+                for name, each in self.learned.items()
+            }
             with replacing(learned_file(Path(path))) as temporary:
                 np.savez(temporary, **arrays)
 
     @torch.no_grad()
     def render(self, view: View | Camera, **options: Any) -> Maps:
         """Draws it from one of the scene's views or any camera in that frame. The options are `surfel.render`'s."""
-        return render(self.surfels, view if isinstance(view, Camera) else view.camera, **{"distortion": "none", **options})
+        return render(
+            self.surfels, view if isinstance(view, Camera) else view.camera, **{"distortion": "none", **options}
+        )
 
 
 def learned_file(model: Path) -> Path:

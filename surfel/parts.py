@@ -2,7 +2,6 @@
 
 import sys
 import sysconfig
-from collections.abc import Callable
 from functools import partial
 from importlib import import_module, invalidate_caches
 from importlib.machinery import ModuleSpec

@@ -14,7 +14,7 @@ from torch import Tensor
 from surfel import ply
 from surfel.errors import SurfelError
 from surfel.header import Header
-from surfel.settings import Color, Raster
+from surfel.settings import RELEASE, Color, Raster
 
 MAX_SH_DEGREE = 3
 SH_COEFFICIENTS = (MAX_SH_DEGREE + 1) ** 2
@@ -86,6 +86,10 @@ class Surfels:
     def to(self, target: torch.device | torch.dtype | str) -> Self:
         return self.map(lambda tensor: tensor.to(target))
 
+    def drawing(self, raster: Raster | None, background: Any) -> tuple[Raster, Any]:
+        """The rules and the background to render with, if these are what the caller asked for."""
+        return raster or self.raster or RELEASE, (self.background or (0, 0, 0)) if background is None else background
+
     def save(self, path: str | PathLike[str], poses: str | None = None) -> None:
         """Writes a PLY file, all in float32 but for means that are float64. `poses` ties it to poses that we found."""
         sh_rest = self.sh[:, 1:].transpose(1, 2).flatten(1)  # the file is channel-major
@@ -100,10 +104,17 @@ class Surfels:
             *((_extra_names(name, tensor.shape[1:]), tensor) for name, tensor in self.extras.items()),
         ]
         names = [name for group, _ in columns for name in group]
-        table = torch.cat([values.reshape(len(self), len(group)) for group, values in columns], dim=1).detach().cpu().numpy()
+        table = (
+            torch.cat([values.reshape(len(self), len(group)) for group, values in columns], dim=1)
+            .detach()
+            .cpu()
+            .numpy()
+        )
         doubles = ply.AXES if self.means.dtype == torch.float64 else []
         shapes = {name: list(tensor.shape[1:]) for name, tensor in self.extras.items()}
-        ply.write_vertices(Path(path), names, table, Header(self.raster, self.background, poses, shapes).comments(), doubles)
+        ply.write_vertices(
+            Path(path), names, table, Header(self.raster, self.background, poses, shapes).comments(), doubles
+        )
 
     @staticmethod
     def load(path: str | PathLike[str], means_dtype: torch.dtype = torch.float32) -> "Surfels":
@@ -130,7 +141,9 @@ class Surfels:
         log_scales = read(_numbered("scale", kind.SCALES))
         if any(not 0 < math.prod(shape) <= len(properties) for shape in header.extras.values()):
             raise SurfelError(f"{file} lacks the properties of its extra tensors.")
-        extras = {name: read(_extra_names(name, shape)).reshape(len(sh), *shape) for name, shape in header.extras.items()}
+        extras = {
+            name: read(_extra_names(name, shape)).reshape(len(sh), *shape) for name, shape in header.extras.items()
+        }
         return kind(
             read(ply.AXES, means_dtype), read(_numbered("rot", 4)), log_scales, read(["opacity"])[:, 0], sh,
             extras=extras, raster=header.raster, background=header.background,

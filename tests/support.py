@@ -4,8 +4,7 @@ import math
 
 import torch
 
-from surfel import Camera, Surfels, render
-from surfel.harness.plan.compose import plan_one
+from surfel import Camera, Surfels, configure, render
 from surfel.scene import Scene, View
 from surfel.surfels import SH_CONSTANT, rotation_matrices
 
@@ -73,7 +72,7 @@ def random_upstream(camera, names=MAPS, seed=0):
 
 def settings(*overrides):
     """As the command line gives them, with the release's schedule."""
-    return plan_one(["schedule=30k", *overrides])
+    return configure("schedule=30k", "device=cpu", *overrides)
 
 
 def photographed_scene(views=6, width=40, height=30, points=301):

@@ -13,7 +13,16 @@ from omegaconf.errors import GrammarParseError, OmegaConfBaseException
 
 from surfel.config import groups
 from surfel.config.groups import OUR_FOLDERS, Choices, default_choices, find_option, load_option, option_names
-from surfel.config.schema import LISTED_KINDS, PART_SETTINGS, Config, defaults, keys_of_type, leaves, merged, settings_from
+from surfel.config.schema import (
+    LISTED_KINDS,
+    PART_SETTINGS,
+    Config,
+    defaults,
+    keys_of_type,
+    leaves,
+    merged,
+    settings_from,
+)
 from surfel.data.paths import locate
 from surfel.errors import SurfelError, suggestion
 from surfel.parts import is_ours, part_file
@@ -120,7 +129,9 @@ class Composer:
         return config
 
     def _is_group(self, key: str) -> bool:
-        return key in default_choices() or (key.partition(".")[0] not in self.defaults and bool(option_names(key, self.folders)))
+        return key in default_choices() or (
+            key.partition(".")[0] not in self.defaults and bool(option_names(key, self.folders))
+        )
 
     def _load(self, group: str, name: str) -> tuple[Choices, Config]:
         return load_option(group, name, self.folders)
@@ -135,7 +146,9 @@ class Composer:
         implied = {key: dict(typed).get(key, files.get(key)) for key in ("recipe", "effort") if not choices[key]}
         if implied.get("effort") == "auto":
             on_slurm = files.get("cluster", {}).get("kind") == "slurm"
-            implied["effort"] = "cpu" if used_device(device or files.get("device", "auto"), on_slurm) == "cpu" else "gpu"
+            implied["effort"] = (
+                "cpu" if used_device(device or files.get("device", "auto"), on_slurm) == "cpu" else "gpu"
+            )
         if any(implied.values()):
             files, choices = self.merge(picks | {group: name for group, name in implied.items() if name})
 
@@ -146,7 +159,9 @@ class Composer:
                 raise SurfelError(f"{key} is not a setting. Does {key}/{choices[key]}.yaml lack `# @package _global_`?")
             if key in choices and isinstance(self.defaults.get(key), dict) and not isinstance(value, dict):
                 raise SurfelError(f"A file chooses {key}={value} by `- override /{key}: {value}` under `defaults:`.")
-        config = merged(self.defaults, {key: value for key, value in files.items() if key in self.defaults or key not in choices})
+        config = merged(
+            self.defaults, {key: value for key, value in files.items() if key in self.defaults or key not in choices}
+        )
         config |= {key: choices[key] or self.defaults[key] for key in ("recipe", "effort")}
         self._name_parts(config, choices)
         by_recipe = self._option("recipe", "paper")[0] if choices["recipe"] == "paper" else {}
@@ -167,7 +182,9 @@ class Composer:
             common = defaults(PART_SETTINGS[kind])
             if unknown := [option for option in config[kind] if option not in common | own]:
                 hint = f"is not a setting of {kind}={name}.{suggestion(unknown[0], common | own)}"
-                raise SurfelError(f"{kind}.{unknown[0]} {hint or ''} A part of your own needs {kind}/{chosen}.py in plugins=FOLDER.")
+                raise SurfelError(
+                    f"{kind}.{unknown[0]} {hint or ''} A part of your own needs {kind}/{chosen}.py in plugins=FOLDER."
+                )
             config[kind] = config[kind] | {k: v for k, v in own.items() if k not in config[kind]} | {key: name}
 
     def _listed_part(self, kind: str, name: str) -> Config:
@@ -185,7 +202,9 @@ class Composer:
         except (KeyError, TypeError, AttributeError):
             known = [*default_choices(), *(known for known, _ in leaves(config))]
             raise SurfelError(f"{key} is not a setting.{suggestion(key, known)}") from None
-        is_text = key in self.path_keys or key in self.names or (isinstance(old, str) and not old.startswith(("${", "???")))
+        is_text = (
+            key in self.path_keys or key in self.names or (isinstance(old, str) and not old.startswith(("${", "???")))
+        )
         value = _as_text(text) if is_text else decode(text)
         node[name] = merged(old, value) if isinstance(old, dict) and isinstance(value, dict) else value
 
@@ -249,7 +268,9 @@ def decode(text: str) -> Any:
 @cache
 def _decoded(text: str) -> str:
     try:
-        return json.dumps(OmegaConf.to_container(DictConfig({"text": text, "value": "${oc.decode:${text}}"}), resolve=True)["value"])  # type: ignore[index,call-overload]
+        return json.dumps(
+            OmegaConf.to_container(DictConfig({"text": text, "value": "${oc.decode:${text}}"}), resolve=True)["value"]
+        )  # type: ignore[index,call-overload]
     except OmegaConfBaseException:
         return json.dumps(text)
 

@@ -50,7 +50,9 @@ def find_option(group: str, name: str, folders: Sequence[Path]) -> Path:
         raise SurfelError(f"{group}={name} is both {found[0]} and {found[1]}. Give the second another name.")
     if not found:
         names = option_names(group, folders)
-        choice = f"is not one of {', '.join(names)}" if names else f"needs plugins=FOLDER, with {group}/{name}.yaml in it"
+        choice = (
+            f"is not one of {', '.join(names)}" if names else f"needs plugins=FOLDER, with {group}/{name}.yaml in it"
+        )
         raise SurfelError(f"{group}={name} {choice}.{suggestion(name, names)}")
     return found[0]
 

@@ -31,7 +31,9 @@ def _adapter(kind: type) -> TypeAdapter[Any]:
 def defaults(kind: type) -> Config:
     """The defaults of a dataclass of settings, with those that follow other settings still unresolved."""
     values = {
-        each.name: each.metadata.get("follows", each.default) if each.default_factory is MISSING else each.default_factory()
+        each.name: each.metadata.get("follows", each.default)
+        if each.default_factory is MISSING
+        else each.default_factory()
         for each in fields(kind)
         if each.name != "options"
     }
@@ -42,7 +44,9 @@ def keys_of_type(kind: type, wanted: type, prefix: str = "") -> Iterator[str]:
     """The dotted keys that hold one value of the type `wanted`."""
 
     def holds(annotation: Any) -> bool:
-        return annotation is wanted or (get_origin(annotation) not in (dict, tuple) and any(map(holds, get_args(annotation))))
+        return annotation is wanted or (
+            get_origin(annotation) not in (dict, tuple) and any(map(holds, get_args(annotation)))
+        )
 
     for each in fields(kind):
         if isinstance(each.type, type) and is_dataclass(each.type):
@@ -56,7 +60,9 @@ PATH_KEYS = tuple(keys_of_type(Settings, Path))
 
 def leaves(config: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in config.items():
-        yield from leaves(value, f"{prefix}{name}.") if isinstance(value, dict) and value else [(f"{prefix}{name}", value)]
+        yield from (
+            leaves(value, f"{prefix}{name}.") if isinstance(value, dict) and value else [(f"{prefix}{name}", value)]
+        )
 
 
 def merged(base: Config, changes: Config) -> Config:
@@ -84,7 +90,9 @@ def settings_from(config: Config) -> Settings:
 
 def as_typed(config: Config) -> Config:
     """A stored config with each key where the command line sets it."""
-    return _map_parts(config, lambda _, keys: {k: v for k, v in keys.items() if k != "options"} | keys.get("options", {}))
+    return _map_parts(
+        config, lambda _, keys: {k: v for k, v in keys.items() if k != "options"} | keys.get("options", {})
+    )
 
 
 def _map_parts(config: Config, change: Callable[[str, Config], Config]) -> Config:

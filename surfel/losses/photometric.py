@@ -9,7 +9,9 @@ from surfel.losses.fused import with_gradients
 from surfel.settings import Train
 
 
-def photometric_loss(color: Tensor, photo: Tensor, dssim_weight: float, contrast: float = Train.ssim_contrast) -> Tensor:
+def photometric_loss(
+    color: Tensor, photo: Tensor, dssim_weight: float, contrast: float = Train.ssim_contrast
+) -> Tensor:
     """(1 − λ) L1 + λ (1 − SSIM) of a render, (H, W, 3), against a uint8 photo. SSIM pads with zeros.
 
     `contrast` is its K₂: texture much fainter than that counts for little.

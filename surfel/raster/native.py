@@ -13,7 +13,7 @@ from surfel.budget import Budget
 from surfel.camera import Camera
 from surfel.errors import SurfelError
 from surfel.raster.maps import NEAR, Maps
-from surfel.settings import RELEASE, DistortionForm, Raster
+from surfel.settings import DistortionForm, Raster
 from surfel.surfels import MAX_SH_DEGREE, Gaussians, Surfels
 
 MAX_SURFELS = 2**24  # the kernels count a tile's surfels in float32
@@ -59,9 +59,9 @@ def render(
     surfels: Surfels,
     camera: Camera,
     sh_degree: int = MAX_SH_DEGREE,
-    background: Tensor | Sequence[float] = (0.0, 0.0, 0.0),
+    background: Tensor | Sequence[float] | None = None,
     *,
-    raster: Raster = RELEASE,
+    raster: Raster | None = None,
     geometry: bool = True,
     distortion: DistortionForm = "ndc_sq",
     ndc_far: float = 100.0,
@@ -71,12 +71,14 @@ def render(
 ) -> Maps:
     """Renders in float32 on the surfels' device, differentiably in the surfels, the background and the features.
 
+    `background` and `raster` default to those that the surfels were trained with, or else to black and the release's.
     `features` is an (N, C) tensor of any values, with C up to 4096. They are blended as colour is, but over no
     background, into `maps.features`. `geometry=False` skips all maps but colour, alpha and the features. `screen` is an
     (N, 2) tensor whose values are ignored and whose gradient is the densification signal. On a GPU the call waits to
     learn its buffers' sizes, unless it is given a `budget`; the maps are then valid only if the budget reports no
     overflow.
     """
+    raster, background = surfels.drawing(raster, background)
     background = torch.as_tensor(background, dtype=torch.float32, device=surfels.means.device)
     if background.shape != (3,):
         raise SurfelError(f"background must be three values, not of shape {tuple(background.shape)}.")
@@ -131,7 +133,9 @@ def _check_features(features: object, surfels: Surfels) -> None:
 
 class _Rasterize(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, job: Job, _background: Tensor, values: Tensor | None, *inputs: Tensor) -> tuple[Tensor | None, ...]:
+    def forward(
+        ctx: Any, job: Job, _background: Tensor, values: Tensor | None, *inputs: Tensor
+    ) -> tuple[Tensor | None, ...]:
         *parameters, _screen = inputs
         means = parameters[0]
         maps = [

@@ -13,7 +13,7 @@ from torch import Tensor
 from surfel.camera import Camera
 from surfel.raster.maps import NEAR, Maps
 from surfel.raster.reference_splats import AffineSplats, ExactSplats
-from surfel.settings import RELEASE, DistortionForm, Raster
+from surfel.settings import DistortionForm, Raster
 from surfel.surfels import MAX_SH_DEGREE, Gaussians, Surfels, rotation_matrices
 
 TILE = 16
@@ -26,15 +26,16 @@ def render(
     surfels: Surfels,
     camera: Camera,
     sh_degree: int = MAX_SH_DEGREE,
-    background: Tensor | Sequence[float] = (0.0, 0.0, 0.0),
+    background: Tensor | Sequence[float] | None = None,
     *,
-    raster: Raster = RELEASE,
+    raster: Raster | None = None,
     distortion: DistortionForm = "ndc_sq",
     ndc_far: float = 100.0,
     features: Tensor | None = None,
     screen: Tensor | None = None,
 ) -> Maps:
     """As `surfel.render`, on the CPU. Time and memory go as surfels × pixels."""
+    raster, background = surfels.drawing(raster, background)
     surfels = surfels.to(torch.float64)
     rotation, translation = camera.world_to_camera[:3, :3], camera.world_to_camera[:3, 3]
     centres = surfels.means @ rotation.T + translation

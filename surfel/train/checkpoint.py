@@ -40,7 +40,10 @@ def restore_checkpoint(path: Path, trainer: Trainer) -> float:
             tensors = {name: torch.from_numpy(file[name]) for name in file.files if name != "state"}
         if values["format"] == 1:  # it had one strategy, and no part had any state
             named = (name.partition(".") for name in tensors)
-            tensors = {_SINCE_FORMAT_1.get(group, group) + dot + name: tensors[group + dot + name] for group, dot, name in named}
+            tensors = {
+                _SINCE_FORMAT_1.get(group, group) + dot + name: tensors[group + dot + name]
+                for group, dot, name in named
+            }
             trainer.strategy.statistics = tensors["statistics"].to(trainer.surfels.means.device)
         trainer.load_state((values, tensors))
     except (zipfile.BadZipFile, EOFError, KeyError, IndexError, ValueError, pickle.UnpicklingError) as error:

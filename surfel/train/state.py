@@ -64,7 +64,9 @@ class PartState:
         if type(value) in _CONTAINERS:
             factory = getattr(value, "default_factory", None)
             inside = [*value, *value.values()] if isinstance(value, dict) else value
-            return (factory in (None, *_LOADABLE.values()) or id(factory) in self._numbers) and all(map(self._can_save, inside))
+            return (factory in (None, *_LOADABLE.values()) or id(factory) in self._numbers) and all(
+                map(self._can_save, inside)
+            )
         is_array = isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc"
         return type(value) in _SCALARS or id(value) in self._numbers or isinstance(value, Tensor) or is_array
 
@@ -95,7 +97,9 @@ class PartState:
             if not isinstance(value, Tensor):
                 return "array", len(new), value.dtype.str, value.shape, value.tobytes(), isinstance(value, np.generic)
             if value.untyped_storage().data_ptr() in addresses:
-                raise SurfelError("A part keeps one of the surfels' own tensors between steps. Keep a `.clone()` of it.")
+                raise SurfelError(
+                    "A part keeps one of the surfels' own tensors between steps. Keep a `.clone()` of it."
+                )
             arrays[key := str(len(arrays))] = value.detach().flatten().contiguous().view(torch.uint8).clone()
             is_leaf = value.requires_grad and value.is_leaf
             grad = describe(value.grad) if is_leaf and value.grad is not None else None
@@ -176,7 +180,11 @@ def _attributes(value: Any) -> dict[str, Any] | None:
         return {name: getattr(value, name) for name in _FUNCTION_STATE} if _is_part_code(value.__module__) else None
     if isinstance(value, ModuleType | type):
         is_own = _is_part_code(value.__module__ if isinstance(value, type) else value.__name__)
-        return {name: each for name, each in vars(value).items() if not name.startswith(("__", "_abc"))} if is_own else None
+        return (
+            {name: each for name, each in vars(value).items() if not name.startswith(("__", "_abc"))}
+            if is_own
+            else None
+        )
     is_own = _is_part_code(type(value).__module__) and not isinstance(value, _CONTAINERS)
     is_torch = isinstance(value, torch.nn.Module | torch.optim.Optimizer | torch.optim.lr_scheduler.LRScheduler)
     return vars(value) if (is_own or is_torch) and hasattr(value, "__dict__") else None
@@ -199,7 +207,9 @@ def _ordered(container: Any) -> Any:
 
 
 def _is_writable(value: Any) -> bool:
-    return isinstance(value, Tensor) or (isinstance(value, np.ndarray) and value.flags.writeable and value.dtype.kind in "biufc")
+    return isinstance(value, Tensor) or (
+        isinstance(value, np.ndarray) and value.flags.writeable and value.dtype.kind in "biufc"
+    )
 
 
 def _refill(target: Any, values: Any) -> None:

@@ -24,12 +24,16 @@ class ExtraLoss:
         if isinstance(self.part, torch.nn.Module):
             named = self.part.to(device).named_parameters(f"loss.{name}")
             self.parameters = {key: values for key, values in named if values.requires_grad}
-        if odd := [key for key, each in self.parameters.items() if each.dtype != torch.float32 or not each.is_contiguous()]:
+        if odd := [
+            key for key, each in self.parameters.items() if each.dtype != torch.float32 or not each.is_contiguous()
+        ]:
             raise SurfelError(f"{odd[0]} must be float32 and contiguous to be trained.")
         if (self.parameters or hasattr(self.part, "extras")) and self.settings.lr is None:
             raise SurfelError(f"The {name} loss has something to learn, so loss/{name}.yaml needs `lr`.")
         self.priors = {
-            prior: [torch.from_numpy(each).to(device) for each in load_priors(settings.data.folder / folder, scene.views)]
+            prior: [
+                torch.from_numpy(each).to(device) for each in load_priors(settings.data.folder / folder, scene.views)
+            ]
             for prior, folder in self.settings.priors.items()
         }
 

@@ -191,7 +191,9 @@ class Trainer:
         """Renders the maps that this step's losses need into `step`, and returns their weighted terms."""
         settings, train, camera = self.settings, self.settings.train, step.view.camera
         dist_form = settings.dist.form if settings.dist.weight and step.number > settings.warmup.dist else "none"
-        normal_form = settings.normal.form if settings.normal.weight and step.number > settings.warmup.normal else "none"
+        normal_form = (
+            settings.normal.form if settings.normal.weight and step.number > settings.warmup.normal else "none"
+        )
         extra = [loss for loss in self.extra if step.number > loss.settings.after]
         features = {loss: values for loss in extra if (values := loss.features(self.surfels)) is not None}
         step.screen = self.surfels.means.new_empty(len(self.surfels), 2).requires_grad_()
@@ -202,7 +204,9 @@ class Trainer:
 
         shown = {loss: replace(step, view=replace(step.view, _priors=loss.priors)) for loss in extra}
         if len(features) > 1:  # each loss sees only its own channels
-            for loss, own in zip(features, maps.features.split([f.shape[1] for f in features.values()], 2), strict=True):
+            for loss, own in zip(
+                features, maps.features.split([f.shape[1] for f in features.values()], 2), strict=True
+            ):
                 shown[loss].maps = copy(maps)
                 shown[loss].maps.features = own
 

@@ -45,7 +45,9 @@ def panes(reconstructions: Sequence[Reconstruction], sight: Sight, max_pixels: f
     for reconstruction in reconstructions:
         scale = reconstruction.frame.scale
         pictures.append(
-            reconstruction.picture(reconstruction.frame.camera_from_input(camera), sight.mode, (near * scale, far * scale))
+            reconstruction.picture(
+                reconstruction.frame.camera_from_input(camera), sight.mode, (near * scale, far * scale)
+            )
         )
     for picture in pictures[1:]:
         picture[:, 0] = 128

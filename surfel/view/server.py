@@ -37,8 +37,12 @@ class Viewer:
         server.scene.set_up_direction(up)
         for name, value in (start | {"up": up}).items():
             setattr(server.initial_camera, name, value)
-        for side, reconstruction in zip(["Run"] if len(reconstructions) == 1 else ["Left", "Right"], reconstructions, strict=True):
-            server.gui.add_text(side, reconstruction.label, multiline=True, disabled=True)  # not Markdown, so it stays text
+        for side, reconstruction in zip(
+            ["Run"] if len(reconstructions) == 1 else ["Left", "Right"], reconstructions, strict=True
+        ):
+            server.gui.add_text(
+                side, reconstruction.label, multiline=True, disabled=True
+            )  # not Markdown, so it stays text
 
     def serve(self) -> None:
         """Until it is interrupted. All drawing is on this thread, and always of a tab's latest camera."""
@@ -61,7 +65,9 @@ class _Tab:
         self._client, self._subjects, self._pace = client, reconstructions, Pace()
         meshed = all(reconstruction.load_mesh for reconstruction in reconstructions)
         self._mode = client.gui.add_dropdown("Show", [mode for mode in get_args(Mode) if meshed or mode != "mesh"])
-        photo = client.gui.add_slider("Camera", 0, len(reconstructions[0].cameras) - 1, 1, 0, hint="Go to a training camera")
+        photo = client.gui.add_slider(
+            "Camera", 0, len(reconstructions[0].cameras) - 1, 1, 0, hint="Go to a training camera"
+        )
         photo.on_update(lambda _: self._go_to(photo.value))
         self._go_to(0)  # a browser reports a camera of its own before it learns of the initial one
 

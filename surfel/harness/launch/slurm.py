@@ -1,19 +1,15 @@
 """Submits jobs as SLURM arrays, through submitit. What became of them is read from the runs' own files."""
 
 import functools
-import getpass
 import os
 import shutil
 import signal
 import subprocess
-from pathlib import Path
-from typing import Any
 
 from surfel.errors import SurfelError
-from surfel.files import read_json, write_json
+from surfel.files import write_json
 from surfel.harness.config import Cluster
 from surfel.harness.store.job import FORMAT, RECEIPT, Job
-from surfel.harness.store.sweep import Run
 
 MAX_ARRAY = 1000  # SLURM's default MaxArraySize
 WARNING_SECONDS = 120  # before the time limit, to save a checkpoint in

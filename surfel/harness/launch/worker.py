@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 from surfel.errors import SurfelError
 from surfel.files import locked, remove_partial_files
 from surfel.harness.launch import slurm
-from surfel.harness.process import set_up_process
 from surfel.harness.launch.provenance import process_state
-from surfel.harness.stages.signals import Stopped
 from surfel.harness.plan.inputs import InputFiles
+from surfel.harness.process import set_up_process
 from surfel.harness.report.table import save_table
+from surfel.harness.stages.signals import Stopped
 from surfel.harness.store.job import Job
 from surfel.harness.store.stage import Stage
 from surfel.harness.store.sweep import Run

@@ -25,9 +25,17 @@ def python_tree(tree: ast.AST, is_ours: bool) -> Any:
         if words and (in_message or (is_ours and _PROSE.match("".join(words)))):
             return "message"
         if isinstance(node, ast.JoinedStr):  # Python 3.12 cuts its text into other pieces, some of them empty
-            return ["".join(each.value if isinstance(each, ast.Constant) else repr(visit(each, False)) for each in texts)]  # type: ignore[misc]
-        in_message |= isinstance(node, ast.Raise) or (isinstance(node, ast.Call) and bool(_MESSAGE_CALLS.fullmatch(ast.unparse(node.func))))
-        fields = {name: visit(value, in_message or name == "msg") for name, value in ast.iter_fields(node) if value not in (None, [])}
+            return [
+                "".join(each.value if isinstance(each, ast.Constant) else repr(visit(each, False)) for each in texts)
+            ]  # type: ignore[misc]
+        in_message |= isinstance(node, ast.Raise) or (
+            isinstance(node, ast.Call) and bool(_MESSAGE_CALLS.fullmatch(ast.unparse(node.func)))
+        )
+        fields = {
+            name: visit(value, in_message or name == "msg")
+            for name, value in ast.iter_fields(node)
+            if value not in (None, [])
+        }
         return [type(node).__name__, {name: value for name, value in fields.items() if value != []}]
 
     return visit(tree, False)

@@ -73,9 +73,14 @@ def plan(arguments: list[str], config_folder: Path | None = None, multirun: bool
         name = rest.partition(".")[0]
         if kind in LISTED_KINDS and name and not any(name in run.config[kind] for run in runs):
             raise SurfelError(f"{key} has no effect without {kind}=[{name}].")
-    own = {name for run in runs for part in (run.config["data"], *run.config["metric"].values()) for name in part["better"]}
+    own = {
+        name for run in runs for part in (run.config["data"], *run.config["metric"].values()) for name in part["better"]
+    }
     for metric in {*layout.metrics} - {*METRICS, *own}:
-        hint = suggestion(metric, [*METRICS, *own]) or " A figure of your own is listed under `better` in its part's YAML file."
+        hint = (
+            suggestion(metric, [*METRICS, *own])
+            or " A figure of your own is listed under `better` in its part's YAML file."
+        )
         raise SurfelError(f"In {sweep}: {metric} is not a metric.{hint}")
     _refuse_a_table_of_twins(runs)
     return Plan(runs, launch, layout)

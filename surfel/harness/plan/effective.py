@@ -19,7 +19,9 @@ def effective_settings(settings: Settings) -> dict[str, Config]:
     config = plain(settings)
     data, raster = config["data"], config["raster"]
     own = {key: value for key, value in data.items() if key not in ("root", "truth", "scenes", "better")}
-    loading, scoring = ({key: data[key] for key in keys} if is_ours("data", data["kind"]) else own for keys in (_LOADING, _SCORING))
+    loading, scoring = (
+        {key: data[key] for key in keys} if is_ours("data", data["kind"]) else own for keys in (_LOADING, _SCORING)
+    )
     scene = {"data": loading | {"kind": data["kind"]}, "device": config["device"].partition(":")[0]}
     if data["downscale"]:  # the first results name both
         scene["data"]["max_pixels"] = None
@@ -29,7 +31,9 @@ def effective_settings(settings: Settings) -> dict[str, Config]:
         stages["load"] = scene if settings.metric else {}
     else:
         drawing = {"raster": raster, "train": {"background": config["train"]["background"]}}
-        stages["load" if settings.surfels_file else "train"] = scene | (drawing if settings.surfels_file else _training(settings, config))
+        stages["load" if settings.surfels_file else "train"] = scene | (
+            drawing if settings.surfels_file else _training(settings, config)
+        )
         stages["evaluate"] = {"lpips": data["lpips"]}
         if settings.until != "train":
             stages["mesh"] = config["mesh"]
@@ -58,7 +62,10 @@ def parts_of(stage: str, settings: Settings) -> list[tuple[str, str]]:
 
 def _training(settings: Settings, config: Config) -> Config:
     training = {each.name: config[each.name] for each in fields(TrainingSettings)}
-    training |= {"strategy": config["strategy"], "loss": {name: config["loss"][name] for name in settings.active_losses}}
+    training |= {
+        "strategy": config["strategy"],
+        "loss": {name: config["loss"][name] for name in settings.active_losses},
+    }
     if not is_ours("strategy", settings.strategy.name):
         return training  # it is shown all of them
     training["schedule"] = {key: value for key, value in config["schedule"].items() if key not in _FOLLOWED}

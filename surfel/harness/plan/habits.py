@@ -38,7 +38,9 @@ _INSTEAD = {
     "searchpath": "--config-dir FOLDER adds a folder of options.",
     "job": "A job runs in the current folder and environment, and `out` names where its files go.",
 }
-_ELSEWHERE = "Each run gets a folder in `out`, named by what is swept, with its settings in result.json and its log.txt."
+_ELSEWHERE = (
+    "Each run gets a folder in `out`, named by what is swept, with its settings in result.json and its log.txt."
+)
 _STARTED = datetime.now()
 
 
@@ -107,7 +109,9 @@ class HydraComposer(Composer):
         """The sweep file that the command line names, itself or through an experiment."""
         if "sweep" in typed:
             return resolve_text(typed["sweep"][0])
-        others = {key: values[0] for key, values in typed.items() if self.is_group(key) and key not in default_choices()}
+        others = {
+            key: values[0] for key, values in typed.items() if self.is_group(key) and key not in default_choices()
+        }
         return (others and self.draft(others)["sweep"]) or None
 
     def draft(self, typed: dict[str, str], swept_losses: Collection[str] = ()) -> Config:
@@ -126,7 +130,11 @@ class HydraComposer(Composer):
             elif key in ("hydra.run.dir", "hydra.sweep.dir"):
                 if "out" not in ours or self._multirun == (key == "hydra.sweep.dir"):
                     ours["out"] = value
-            elif value in (None, "null", {}, []) or key == "hydra.mode" or name in ("name", "submitit_folder", "_target_"):
+            elif (
+                value in (None, "null", {}, [])
+                or key == "hydra.mode"
+                or name in ("name", "submitit_folder", "_target_")
+            ):
                 continue
             elif name in _LAUNCHER_KEYS:
                 ours[f"cluster.{_LAUNCHER_KEYS[name]}"] = value

@@ -34,7 +34,13 @@ class InputFiles:
         key = json.dumps([stage, repr(settings.data), reads_scene(stage, settings), others], default=str)
         if key not in self._digests:
             benchmark = self.benchmark(settings)
-            own = benchmark.files() if reads_scene(stage, settings) else benchmark.truth_files() if stage == "score" else []
+            own = (
+                benchmark.files()
+                if reads_scene(stage, settings)
+                else benchmark.truth_files()
+                if stage == "score"
+                else []
+            )
             self._digests[key] = data_digest([*own, *others]) if own or others else ""
         return self._digests[key] or None
 
@@ -50,7 +56,9 @@ def other_files(stage: str, settings: Settings) -> list[Path]:
     if stage in ("train", "load"):
         if (given := settings.init or settings.surfels_file or settings.mesh_file) and not given.is_file():
             raise SurfelError(f"There is no file {given}.")
-        priors = [folder for loss in settings.active_losses.values() for folder in loss.priors.values() if stage == "train"]
+        priors = [
+            folder for loss in settings.active_losses.values() for folder in loss.priors.values() if stage == "train"
+        ]
         files += [file for folder in priors for file in prior_files(settings.data.folder / folder)]
         files += [given, *given.parent.glob(f"{given.stem}.learned.npz")] if given else []
     for kind, name in parts_of(stage, settings):
@@ -64,7 +72,10 @@ def part_files(kind: str, name: str, settings: Settings) -> list[Path]:
     assert settings.plugins
     kept = (settings.plugins / kind / name).rglob("[!.]*")
     named = _texts(chosen_parts(settings)[kind, name].options)
-    found = [*sorted(path for path in kept if path.suffix not in (".py", ".pyc")), *(Path(os.path.expanduser(text)) for text in named)]  # noqa: PTH111
+    found = [
+        *sorted(path for path in kept if path.suffix not in (".py", ".pyc")),
+        *(Path(os.path.expanduser(text)) for text in named),
+    ]
     return [path for path in found if os.path.isfile(path)]  # noqa: PTH113 (an option may be any text)
 
 

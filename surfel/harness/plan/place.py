@@ -34,7 +34,9 @@ class Placer:
         runs = [replace(run, config=run.config | {"device": self.device}) for run in self.plan.runs]
         self._check(runs)
         placed = [self._place(run) for run in runs]
-        names = [file_name(",".join(f"{key}={value}" for key, value in sorted(run.axes.items())) or "run") for run in runs]
+        names = [
+            file_name(",".join(f"{key}={value}" for key, value in sorted(run.axes.items())) or "run") for run in runs
+        ]
         paths = [[str(stage.folder.relative_to(self.launch.out)) for stage in run.stages.values()] for run in placed]
         content = digest(sorted(zip(names, paths, (run.older_code for run in placed), strict=True)))
         folder = self.launch.out / file_name(f"{self._title().lower()[:40]}-{content[:8]}")
@@ -88,7 +90,9 @@ class Placer:
             data = inputs[name]
             if reads_scene(name, settings):
                 values = {key: value for key, value in values.items() if key != "data"}
-                data = digest([self._scene(settings, effective[name]["data"]), data_digest(other_files(name, settings))])
+                data = digest(
+                    [self._scene(settings, effective[name]["data"]), data_digest(other_files(name, settings))]
+                )
             key = digest([values, data, [users for _, users in parts.values()], name == "score" and benchmark.protocol])
             parent = stages[before].folder if (before := parent_of(name, [*effective])) else self.launch.out / STORE
             stages[name] = Stage(parent / f"{name}-{key}" / digest([core, [ours for ours, _ in parts.values()]]))
@@ -108,12 +112,16 @@ class Placer:
         kind, background = settings.data.kind, settings.train.background_color
         if (known := repr((settings.data, background))) not in self._scenes:
             benchmark = self.files.benchmark(settings)
-            files = data_digest([*benchmark.files(), *([] if is_ours("data", kind) else part_files("data", kind, settings))])
+            files = data_digest(
+                [*benchmark.files(), *([] if is_ours("data", kind) else part_files("data", kind, settings))]
+            )
             key = [files, keys, background, self.source.closure(module_name("data", kind), "cpu")]
             loadable = self._loadable[repr(settings.data)]
             logging.disable(logging.INFO)  # the job says what it finds
             try:
-                self._scenes[known] = remembered(key, lambda: checked_scene(benchmark, settings).digest()) if loadable else digest(key)
+                self._scenes[known] = (
+                    remembered(key, lambda: checked_scene(benchmark, settings).digest()) if loadable else digest(key)
+                )
             finally:
                 logging.disable(logging.NOTSET)
         return self._scenes[known]

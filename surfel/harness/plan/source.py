@@ -65,39 +65,63 @@ class Source:
         top, is_ours = name.partition(".")[0], name.partition(".")[0] == "surfel"
         if is_ours:
             stem = "/".join(name.split(".")[1:])
-            file = next((each for each in (f"{stem}/__init__.py".lstrip("/"), f"{stem}.py") if each in self._package), None)
+            file = next(
+                (each for each in (f"{stem}/__init__.py".lstrip("/"), f"{stem}.py") if each in self._package), None
+            )
             if file is None:  # it may be one of the names that the package imports on first use
-                return (lazy := surfel.PUBLIC.get(stem)) and self._read(lazy) and ("", [lazy]) or None
+                return ((lazy := surfel.PUBLIC.get(stem)) and self._read(lazy) and ("", [lazy])) or None
             text, is_package, where = self._package[file], file.endswith("__init__.py"), PACKAGE / file
         elif module := self._find(name):
-            text, is_package, where = module.file.read_bytes() if module.file else b"", bool(module.folders), module.file or Path()
+            text, is_package, where = (
+                module.file.read_bytes() if module.file else b"",
+                bool(module.folders),
+                module.file or Path(),
+            )
             if where.suffix == ".so":
                 return hashlib.sha256(text).hexdigest(), []
             self._users[name] = module, text
         else:
-            return (self._local_installs[name], []) if name in self._local_installs else ("", [top]) if name != top and top in self._local_installs else None
+            return (
+                (self._local_installs[name], [])
+                if name in self._local_installs
+                else ("", [top])
+                if name != top and top in self._local_installs
+                else None
+            )
         try:
             tree = ast.parse(text, where)
         except SyntaxError as error:
             raise SurfelError(f"{where}, line {error.lineno}: {error.msg}.") from error
         for node in ast.walk(tree):
-            if isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING") and not isinstance(node.test, ast.UnaryOp):
+            if (
+                isinstance(node, ast.If)
+                and ast.unparse(node.test).endswith("TYPE_CHECKING")
+                and not isinstance(node.test, ast.UnaryOp)
+            ):
                 node.body = []
             if name == "surfel.settings" and isinstance(node, ast.ClassDef):  # a run's own values are hashed instead
                 node.body = [line for line in node.body if not isinstance(line, ast.AnnAssign)]
         package = name if is_package else name.rpartition(".")[0]
         imports = [*self._imports(tree, package, is_ours), *([] if is_ours else [name.rpartition(".")[0]])]
-        return digest(python_tree(tree, is_ours)), [each for each in imports if each and (not is_ours or each.startswith("surfel"))]
+        return digest(python_tree(tree, is_ours)), [
+            each for each in imports if each and (not is_ours or each.startswith("surfel"))
+        ]
 
     def _imports(self, tree: ast.AST, package: str, is_ours: bool) -> Iterator[str]:
         for node in ast.walk(tree):
             if isinstance(node, ast.Import):
                 yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and (base := _absolute("." * node.level + (node.module or ""), package)):
+            elif isinstance(node, ast.ImportFrom) and (
+                base := _absolute("." * node.level + (node.module or ""), package)
+            ):
                 yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
             elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id == "surfel":
                 yield f"surfel.{node.attr}"
-            elif not is_ours and isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
+            elif (
+                not is_ours
+                and isinstance(node, ast.Call)
+                and ast.unparse(node.func).endswith(("import_module", "__import__"))
+            ):
                 if node.args and isinstance(node.args[0], ast.Constant):
                     yield _absolute(str(node.args[0].value), package)
                 elif (parent := self._find(package)) and parent.folders:  # it could be any module of its package
@@ -110,7 +134,11 @@ class Source:
         if name == USER_PACKAGE:
             return Module(None, [self._plugins]) if self._plugins else None
         if not parent:
-            spec = find_spec(name) if name.isidentifier() and name != "__main__" and name not in sys.stdlib_module_names else None
+            spec = (
+                find_spec(name)
+                if name.isidentifier() and name != "__main__" and name not in sys.stdlib_module_names
+                else None
+            )
             folders = [Path(each).absolute() for each in (spec and spec.submodule_search_locations) or ()]
             file = Path(spec.origin).absolute() if spec and spec.has_location and spec.origin else None
             places = [file] if file else folders
@@ -127,9 +155,22 @@ class Source:
     @cached_property
     def _local_installs(self) -> dict[str, str]:
         """Packages that pip installed from a folder or a repository change with no new version, so their files count."""
-        local = (each for each in distributions() if "_info" in (each.read_text("direct_url.json") or "").replace("archive_info", ""))
-        records = ([line for line in (each.read_text("RECORD") or "").splitlines() if "-info/" not in line and ".pyc" not in line] for each in local)
-        return {line.split("/")[0].partition(".")[0]: each for lines in records if (each := digest(lines)) for line in lines}
+        local = (
+            each
+            for each in distributions()
+            if "_info" in (each.read_text("direct_url.json") or "").replace("archive_info", "")
+        )
+        records = (
+            [
+                line
+                for line in (each.read_text("RECORD") or "").splitlines()
+                if "-info/" not in line and ".pyc" not in line
+            ]
+            for each in local
+        )
+        return {
+            line.split("/")[0].partition(".")[0]: each for lines in records if (each := digest(lines)) for line in lines
+        }
 
     def _kernels(self, device: str) -> dict[str, str]:
         """The digest of each source file of this device's kernels."""
@@ -139,7 +180,9 @@ class Source:
             own = ((name, text) for name, text in files if name.endswith((".h", ".cpp", ".cu", ".cuh")))
             return {f"csrc/{name}": digest(c_tokens(text)) for name, text in own if not name.startswith(other)}
 
-        built = digests((name.partition("/")[2], text) for name, text in self._package.items() if name.startswith(_BUILT_FROM))
+        built = digests(
+            (name.partition("/")[2], text) for name, text in self._package.items() if name.startswith(_BUILT_FROM)
+        )
         if not built:
             raise SurfelError("The kernels are not built. Run `make setup`.")
         files = [path for path in (CHECKOUT / "csrc").rglob("[!.]*") if path.is_file()]
@@ -160,7 +203,9 @@ class Source:
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 (draft / name).write_bytes(text)
 
-        return create_folder(parent / digest({name: hashlib.sha256(text).hexdigest() for name, text in files.items()}), fill)
+        return create_folder(
+            parent / digest({name: hashlib.sha256(text).hexdigest() for name, text in files.items()}), fill
+        )
 
 
 def _absolute(name: str, package: str) -> str:

@@ -49,7 +49,9 @@ class SweepFile:
 
     def layout(self, changed: list[str]) -> Layout:
         """`changed` are the keys that the command line sets differently."""
-        departures = [key for key in changed if re.split(r"[./]", key)[0] not in (*_LAUNCH, "hydra") and key not in _SAME_PROTOCOL]
+        departures = [
+            key for key in changed if re.split(r"[./]", key)[0] not in (*_LAUNCH, "hydra") and key not in _SAME_PROTOCOL
+        ]
         layout = Layout(self.title, self.metrics, self.baseline, self.groups)
         if not self.published or departures:
             return replace(layout, unpublished_because=departures if self.published else [])
@@ -83,7 +85,9 @@ def rows_of(sweep: str, typed: Axes, composer: Composer) -> tuple[dict[str, Axes
                 raise SurfelError(f"`{listed}` has a value twice.")
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise SurfelError(f"In {path}, line {line}: {error.problem}{'?' if str(error.problem).endswith('missing') else '.'}") from error
+        raise SurfelError(
+            f"In {path}, line {line}: {error.problem}{'?' if str(error.problem).endswith('missing') else '.'}"
+        ) from error
     except (yaml.YAMLError, UnicodeDecodeError, SurfelError) as error:
         raise SurfelError(f"In {path}: {' '.join(str(error).split())}") from error
 
@@ -91,7 +95,11 @@ def rows_of(sweep: str, typed: Axes, composer: Composer) -> tuple[dict[str, Axes
         raise SurfelError(f"{clash[0]} tells the rows of {path.name} apart, so the command line cannot set it.")
     changed = [key for key in typed if typed[key] != common.get(key)]
     if other_data := "data" in changed:
-        common = {key: values for key, values in common.items() if not (key.startswith("data.") or (key == "schedule" and file.published))}
+        common = {
+            key: values
+            for key, values in common.items()
+            if not (key.startswith("data.") or (key == "schedule" and file.published))
+        }
     if file.scenes:
         common["data.scene"] = ["all"] if other_data else file.scenes
     if file.seeds:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from surfel.errors import SurfelError
 from surfel.files import locked
-from surfel.harness.plan.effective import parent_of, parts_of
+from surfel.harness.plan.effective import parent_of
 from surfel.harness.plan.inputs import InputFiles
 from surfel.harness.store.stage import RECORD, Record, Stage, holds
 from surfel.harness.store.sweep import Run, Sweep, runs_in
-from surfel.parts import is_ours, load_part
+from surfel.parts import is_ours
 
 
 class Work:
@@ -38,7 +38,9 @@ class Work:
         return holders
 
     def _find_copy(self, stage: Stage) -> bool:
-        for run, name in () if stage in self._copies else self._holders.get(stage.folder.relative_to(self.sweep.folder.parent), ()):
+        for run, name in (
+            () if stage in self._copies else self._holders.get(stage.folder.relative_to(self.sweep.folder.parent), ())
+        ):
             if "files" in (record := run.records().get(name, {})) and holds(run.folder, record):
                 self._copies[stage] = run.folder, record
                 break
@@ -76,7 +78,9 @@ class Work:
                 words.append(f"reuse {name}" if reused else f"resume {name}" if stage.checkpoint.exists() else name)
             lines.append(f"{run.label}: {', '.join(words)}")
         counts = ", ".join(f"{totals[name]} to {name}" for name in ("train", "mesh", "score"))
-        return "\n".join([*lines, f"{len(lines)} runs: {counts}; {totals['reused']} stages reused. In {self.sweep.folder}"])
+        return "\n".join(
+            [*lines, f"{len(lines)} runs: {counts}; {totals['reused']} stages reused. In {self.sweep.folder}"]
+        )
 
 
 def _fetch_lpips() -> None:

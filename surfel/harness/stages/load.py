@@ -1,8 +1,7 @@
 """Takes in a model or a mesh from elsewhere, in place of a training."""
 
-from typing import TYPE_CHECKING, Any
-
 import shutil
+from typing import TYPE_CHECKING, Any
 
 from surfel.mesh.mesh import Mesh
 from surfel.model import Model, learned_file

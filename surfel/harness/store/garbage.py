@@ -28,7 +28,10 @@ def collect(out: Path, delete: bool) -> dict[Path, int]:
                     if (ticket := read_ticket(run)) and not run.is_done():
                         used.add(store / CODE / Path(ticket["code"]).name)
         unused = [*_unused(store, used), *(path for path in store.glob(f"{CODE}/[!.]*") if path not in used)]
-        sizes = {folder: sum(Path(place, name).lstat().st_size for place, _, names in os.walk(folder) for name in names) for folder in unused}
+        sizes = {
+            folder: sum(Path(place, name).lstat().st_size for place, _, names in os.walk(folder) for name in names)
+            for folder in unused
+        }
         for folder in unused if delete else ():
             shutil.rmtree(folder)
             if not any(folder.parent.iterdir()):

@@ -150,7 +150,9 @@ class Sweep:
             {
                 "name": run.folder.name,
                 **{name: getattr(run, name) for name in kept},
-                "stages": {name: str(stage.folder.relative_to(self.folder.parent)) for name, stage in run.stages.items()},
+                "stages": {
+                    name: str(stage.folder.relative_to(self.folder.parent)) for name, stage in run.stages.items()
+                },
             }
             for run in self.runs
         ]

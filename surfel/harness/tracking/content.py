@@ -26,7 +26,9 @@ def config(run: Run) -> dict[str, Any]:
         "recipe": settings.recipe,
         "data": settings.data.kind,
         "scene": settings.data.folder.name,
-        "primitive": "flat" if (settings.train.primitive, settings.raster.projection) == ("surfel", "affine") else settings.train.primitive,
+        "primitive": "flat"
+        if (settings.train.primitive, settings.raster.projection) == ("surfel", "affine")
+        else settings.train.primitive,
         "dist": settings.dist.form if settings.dist.weight else "none",
         "depth": settings.depth.kind,
         "ndc": f"far{settings.ndc.far:g}",
@@ -43,7 +45,11 @@ def config(run: Run) -> dict[str, Any]:
 def _warmup(settings: Settings) -> str:
     """The option that has these steps, or else the steps."""
     schedule, steps = settings.schedule, (settings.warmup.dist, settings.warmup.normal)
-    options = {(schedule.early_warmup,) * 2: "early", (schedule.dist_warmup, schedule.normal_warmup): "code", (0, 0): "none"}
+    options = {
+        (schedule.early_warmup,) * 2: "early",
+        (schedule.dist_warmup, schedule.normal_warmup): "code",
+        (0, 0): "none",
+    }
     return options.get(steps, "{}/{}".format(*steps))
 
 

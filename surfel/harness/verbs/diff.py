@@ -48,7 +48,10 @@ def _source(first: "Run", second: "Run", ours: dict[str, Any], theirs: dict[str,
         changed += [part or stage for part in one if one[part] != other.get(part, one[part])]
     if changed:
         yield f"the code of {', '.join(changed)}"
-        a, b = (Sweep.load(run.folder.parent).modules if run.stages and not run.older_code else {} for run in (first, second))
+        a, b = (
+            Sweep.load(run.folder.parent).modules if run.stages and not run.older_code else {}
+            for run in (first, second)
+        )
         yield from (f"in {module}" for module in sorted(a) if a[module] != b.get(module, a[module]))
         if len(commits := dict.fromkeys(str(next(iter(each.values())).get("commit")) for each in (ours, theirs))) > 1:
             yield f"commit: {' -> '.join(commits)}"

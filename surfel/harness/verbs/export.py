@@ -14,8 +14,8 @@ MAX_VIDEO_WIDTH = 8192
 def main(arguments: list[str]) -> None:
     options = _parse(arguments)
 
-    from surfel.harness.store.sweep import find_run
     from surfel.harness.store.result import MESH
+    from surfel.harness.store.sweep import find_run
     from surfel.harness.verbs import exports
 
     run = find_run(options.run)
@@ -37,7 +37,9 @@ def main(arguments: list[str]) -> None:
     if "splats" in files:
         print(exports.splats(run, files["splats"], box), flush=True)
     if "video" in files:
-        print(exports.video(run, files["video"], box, modes, size, options.frames or 180, options.device, options.plugins))
+        print(
+            exports.video(run, files["video"], box, modes, size, options.frames or 180, options.device, options.plugins)
+        )
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:

@@ -9,9 +9,9 @@ import numpy as np
 
 from surfel.errors import SurfelError
 from surfel.export.box import Box
-from surfel.harness.store.sweep import Run
 from surfel.harness.store import result
 from surfel.harness.store.result import MESH, MODEL
+from surfel.harness.store.sweep import Run
 from surfel.mesh.mesh import Mesh
 
 if TYPE_CHECKING:
@@ -55,7 +55,14 @@ def splats(run: Run, path: Path, box: Box | None) -> str:
 
 
 def video(
-    run: Run, path: Path, box: Box | None, modes: Sequence["Mode"], side: int, count: int, device: str, plugins: Path | None
+    run: Run,
+    path: Path,
+    box: Box | None,
+    modes: Sequence["Mode"],
+    side: int,
+    count: int,
+    device: str,
+    plugins: Path | None,
 ) -> str:
     if "mesh" in modes:
         run.file(MESH)

@@ -42,7 +42,9 @@ def _training(options: argparse.Namespace) -> list[dict[str, Any]]:
 
     settings = surfel.configure(*options.overrides)
     scene = surfel.load_scene(settings)
-    model = surfel.Model.load(options.surfels, scene, settings) if options.surfels else surfel.train_model(scene, settings)
+    model = (
+        surfel.Model.load(options.surfels, scene, settings) if options.surfels else surfel.train_model(scene, settings)
+    )
     figures = []
     for width in options.widths:
         figures.append(measure(settings, model.surfels, width, options.views, options.rounds))

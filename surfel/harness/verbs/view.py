@@ -22,8 +22,8 @@ def main(arguments: list[str]) -> None:
             "The viewer needs viser, which is the extra `view`. Install it with: pip install 'viser>=1.1'"
         )
 
-    from surfel.harness.store.sweep import find_run
     from surfel.harness.store.result import MESH
+    from surfel.harness.store.sweep import find_run
 
     runs = [find_run(text) for text in (options.run, options.other) if text is not None]
 

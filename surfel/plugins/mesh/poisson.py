@@ -10,9 +10,7 @@ from surfel.settings import MeshSettings
 from surfel.surfels import SH_CONSTANT
 
 
-def mesh(
-    surfels: Surfels, views: Sequence[View], render: Renderer, settings: MeshSettings
-) -> Mesh:
+def mesh(surfels: Surfels, views: Sequence[View], render: Renderer, settings: MeshSettings) -> Mesh:
     surfels = surfels.to("cpu")
     colors, opacities = 0.5 + SH_CONSTANT * surfels.sh[:, 0], surfels.opacity_logits.sigmoid()
     points, normals, frames = surfels.means.numpy(), surfels.normals().numpy(), depth_and_color(render, settings.depth)

@@ -9,6 +9,7 @@ from PIL import Image
 
 from surfel.camera import Camera
 from surfel.data.benchmark import Benchmark
+from surfel.errors import SurfelError
 from surfel.harness.report.page.section import Section
 from surfel.harness.store.result import MESH, MODEL
 from surfel.harness.store.sweep import Run
@@ -17,7 +18,6 @@ from surfel.mesh.tracer import Tracer
 from surfel.model import Model
 from surfel.pipeline import open_benchmark
 from surfel.scene import Scene
-from surfel.errors import SurfelError
 
 SIDE = 400  # pixels, of a picture's longer side
 

@@ -14,11 +14,11 @@ import torch
 from tabulate import tabulate
 
 from surfel.backend import usable_cpu_kernels
-from surfel.settings import Settings
-from surfel.pipeline import load_scene
 from surfel.harness.verbs.timing.tasks import STEP, TASKS, Task, TaskMaker
+from surfel.pipeline import load_scene
 from surfel.raster.native import render
 from surfel.scene import Scene
+from surfel.settings import Settings
 from surfel.surfels import Surfels
 
 
@@ -55,13 +55,10 @@ def measure(settings: Settings, surfels: Surfels, width: int, views: int, rounds
         makers = {case: case.tasks[name] for case in cases if name in case.tasks}
         made = {maker: maker(surfels, scene, settings) for maker in set(makers.values())}
         samples = [
-            {case: _seconds(case, made[maker], device) for case, maker in makers.items()}
-            for _ in range(rounds + 1)
+            {case: _seconds(case, made[maker], device) for case, maker in makers.items()} for _ in range(rounds + 1)
         ]
         for case in makers:
-            times[case.name][name] = (
-                1000 * statistics.median(each[case] for each in samples[1:]) / len(scene.views)
-            )
+            times[case.name][name] = 1000 * statistics.median(each[case] for each in samples[1:]) / len(scene.views)
         del made
 
     figures = {
