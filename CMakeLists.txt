@@ -33,6 +33,12 @@ foreach(source ${all_sources})
   install(FILES ${PROJECT_BINARY_DIR}/_built_from/${source} DESTINATION surfel/_built_from/${folder})
 endforeach()
 
+# A checkout reads these where they are.
+if(NOT SKBUILD_STATE STREQUAL "editable")
+  install(DIRECTORY conf sweeps DESTINATION surfel)
+  install(FILES reports/published.csv DESTINATION surfel/reports)
+endif()
+
 include(tools/choose_kernels.cmake)
 
 find_package(OpenMP COMPONENTS CXX)

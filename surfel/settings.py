@@ -9,7 +9,6 @@ from typing import Annotated, Any, Literal, get_args
 
 from annotated_types import Ge, Gt, Le, Lt
 
-from surfel.data.paths import locate
 from surfel.errors import SurfelError
 
 Positive = Annotated[float, Gt(0)]
@@ -85,29 +84,6 @@ class Raster:
 
 
 RELEASE = Raster()
-
-
-@dataclass(frozen=True)
-class Data:
-    kind: str
-    root: Path
-    scene: str | None
-    truth: Path | None
-    downscale: Positive | None
-    photos: str | None
-    holdout: Annotated[int, Ge(2)] | None
-    lpips: bool
-    f1_distance: Annotated[float, Gt(0), Le(20)] | None
-    tau: Positive | None
-    sampling: Literal["release", "benchmark"] | None
-    max_pixels: Count | None = None
-    object: bool | None = None
-    scenes: tuple[str, ...] = ()  # what data.scene=all stands for
-    options: dict[str, Any] = field(default_factory=dict)  # a part's own keys
-
-    @property
-    def folder(self) -> Path:
-        return locate(self.root, self.scene) if self.scene else self.root
 
 
 @dataclass(frozen=True)

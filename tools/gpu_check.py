@@ -110,19 +110,18 @@ def train() -> Record:
 
 def grow() -> Record:
     """Trains scan65's model on at twice the size, with an ever lower densification threshold, to 3M surfels."""
-    from surfel import Surfels
+    from surfel import Surfels, configure
     from surfel.data.load import load_scene
-    from surfel.harness.plan.compose import plan_one
     from surfel.train.trainer import Trainer
 
-    settings = plan_one([*scan("scan65"), "schedule.densify_before=99999", "schedule.reset_interval=99999"])
+    settings = configure(*scan("scan65"), "schedule.densify_before=99999", "schedule.reset_interval=99999")
     trainer = Trainer(load_scene(settings.data.folder, 0.5), settings, Surfels.load(WORK / "scan65.ply").to("cuda"))
     trainer.next_step = 15001
     while len(trainer.surfels) < LARGE_COUNT and trainer.next_step < 25000:
         rules = replace(settings.train.densify, threshold=1e-4 * 0.5 ** ((trainer.next_step - 15000) / 500))
-        trainer.densifier.settings = replace(settings, train=replace(settings.train, densify=rules))
+        trainer.strategy.settings = replace(settings, train=replace(settings.train, densify=rules))
         trainer.advance(25000)
-    trainer.densifier.settings = replace(settings, schedule=replace(settings.schedule, densify_before=0))
+    trainer.strategy.settings = replace(settings, schedule=replace(settings.schedule, densify_before=0))
     settled = trainer.next_step + 1000
     while trainer.next_step < settled:
         trainer.advance(settled)

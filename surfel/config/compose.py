@@ -8,8 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, cast
 
-from omegaconf import MISSING, DictConfig, OmegaConf
-from omegaconf.errors import GrammarParseError, OmegaConfBaseException
+from omegaconf import MISSING
 
 from surfel.config import groups
 from surfel.config.groups import OUR_FOLDERS, Choices, default_choices, find_option, load_option, option_names
@@ -23,7 +22,7 @@ from surfel.config.schema import (
     merged,
     settings_from,
 )
-from surfel.data.paths import locate
+from surfel.config.values import as_path, as_text, decode, resolve_text, resolved, unquoted
 from surfel.errors import SurfelError, suggestion
 from surfel.parts import is_ours, part_file
 from surfel.settings import RELEASE, Data, Settings
@@ -32,30 +31,11 @@ _PART_KEYS = {"data": "kind", "mesh": "method", "strategy": "name"}
 _MESHERS_KEYS = {"resolution": "unbounded", "octree_depth": "poisson", "min_opacity": "poisson"}
 _OPEN_MAPPINGS = ("priors", "better", "sbatch")  # their keys are the user's own
 _CURVES = ("photometric", "distortion", "normal", "silhouette", "loss", "step", "surfels")
-_INTERPOLATION = re.compile(r"\$\{[A-Za-z_.].*\}")
 # Where the protocol turns a loss off, asking for one of its forms takes the first of these weights that is not 0.
 _WORKING_WEIGHTS = {
     "dist": f"${{data.paper_dist_weight}},{Data.dist_weight}",
     "normal": f"{Data.normal_weight}",
 }
-
-
-def _times(value: Any, factor: float) -> Any:
-    return type(value)(value * factor) if isinstance(value, int | float) else None
-
-
-def _by_scene(values: Any, otherwise: Any, *, _root_: DictConfig) -> Any:
-    scene = Path(OmegaConf.select(_root_, "data.scene", default="") or "").name.lower()
-    return next((value for name, value in values.items() if str(name).lower() == scene), otherwise)
-
-
-for _name, _resolver in {
-    "times": _times,
-    "by_scene": _by_scene,
-    "nonzero": lambda *values: next(filter(None, values), 0),
-    "unless": lambda other, value: value if other is None else None,
-}.items():
-    OmegaConf.register_new_resolver(_name, cast(Any, _resolver), replace=True)
 
 
 def configure(*overrides: str) -> Settings:
@@ -72,7 +52,7 @@ class Composer:
     schemas: ClassVar[tuple[type, ...]] = (Settings,)
 
     def __init__(self, plugins: str | None = None, config_folders: Sequence[Path] = ()) -> None:
-        self.plugins = _as_path("plugins", resolve_text(plugins)) if plugins else None
+        self.plugins = as_path("plugins", resolve_text(plugins)) if plugins else None
         own = [*filter(None, [self.plugins]), *config_folders]
         if missing := [folder for folder in own if not folder.is_dir()]:
             raise SurfelError(f"There is no folder {missing[0]}.")
@@ -82,7 +62,7 @@ class Composer:
             [key for schema in self.schemas for key in keys_of_type(schema, kind)] for kind in (Path, bool, str)
         )
         self.is_group, self._files, self._option = cache(self._is_group), cache(self._merge_files), cache(self._load)
-        self._resolved = cache(lambda text: json.dumps(_resolved(json.loads(text))))
+        self._resolved = cache(lambda text: json.dumps(resolved(json.loads(text))))
 
     def merge(self, picks: dict[str, str]) -> tuple[Config, Choices]:
         return groups.merge_options(picks, self.folders)
@@ -125,7 +105,7 @@ class Composer:
                 raise SurfelError(f"{key} cannot be {str(value).lower()}.")
         for key in self.path_keys:
             node, name = _parent(config, key)
-            node[name] = node[name] and _as_path(key, node[name])
+            node[name] = node[name] and as_path(key, node[name])
         return config
 
     def _is_group(self, key: str) -> bool:
@@ -145,17 +125,15 @@ class Composer:
         # Hydra lets no data option pick the recipe or the effort, which come after it, so they are named as values.
         implied = {key: dict(typed).get(key, files.get(key)) for key in ("recipe", "effort") if not choices[key]}
         if implied.get("effort") == "auto":
-            on_slurm = files.get("cluster", {}).get("kind") == "slurm"
-            implied["effort"] = (
-                "cpu" if used_device(device or files.get("device", "auto"), on_slurm) == "cpu" else "gpu"
-            )
+            used = used_device(device or files.get("device", "auto"), files.get("cluster", {}).get("kind") == "slurm")
+            implied["effort"] = "cpu" if used == "cpu" else "gpu"
         if any(implied.values()):
             files, choices = self.merge(picks | {group: name for group, name in implied.items() if name})
 
         if "plugins" in files:
             raise SurfelError("plugins runs code, so only the command line may set it.")
         for key, value in files.items():
-            if key in choices and key not in self.defaults and key not in ("cluster", "tracker"):
+            if value and key in choices and key not in self.defaults and key not in ("cluster", "tracker"):
                 raise SurfelError(f"{key} is not a setting. Does {key}/{choices[key]}.yaml lack `# @package _global_`?")
             if key in choices and isinstance(self.defaults.get(key), dict) and not isinstance(value, dict):
                 raise SurfelError(f"A file chooses {key}={value} by `- override /{key}: {value}` under `defaults:`.")
@@ -181,10 +159,8 @@ class Composer:
                 raise SurfelError(f"There is no {kind}/{name}.py among the plugins.")
             common = defaults(PART_SETTINGS[kind])
             if unknown := [option for option in config[kind] if option not in common | own]:
-                hint = f"is not a setting of {kind}={name}.{suggestion(unknown[0], common | own)}"
-                raise SurfelError(
-                    f"{kind}.{unknown[0]} {hint or ''} A part of your own needs {kind}/{chosen}.py in plugins=FOLDER."
-                )
+                hint = suggestion(unknown[0], common | own) or f" A part of your own needs {kind}/{chosen}.py."
+                raise SurfelError(f"{kind}.{unknown[0]} is not a setting of {kind}={name}.{hint}")
             config[kind] = config[kind] | {k: v for k, v in own.items() if k not in config[kind]} | {key: name}
 
     def _listed_part(self, kind: str, name: str) -> Config:
@@ -205,7 +181,7 @@ class Composer:
         is_text = (
             key in self.path_keys or key in self.names or (isinstance(old, str) and not old.startswith(("${", "???")))
         )
-        value = _as_text(text) if is_text else decode(text)
+        value = as_text(text) if is_text else decode(text)
         node[name] = merged(old, value) if isinstance(old, dict) and isinstance(value, dict) else value
 
 
@@ -248,61 +224,6 @@ def used_device(device: str, on_slurm: bool = False) -> str:
     import torch
 
     return "cuda" if torch.cuda.is_available() else "cpu"
-
-
-def unquoted(text: str) -> str:
-    """Users of Hydra are in the habit of quoting a value twice."""
-    is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\"" and text[0] not in text[1:-1]
-    return text[1:-1] if is_quoted else text
-
-
-def decode(text: str) -> Any:
-    """A typed value as Hydra reads it."""
-    if text.isdecimal():
-        return int(text)
-    if "${" in text:
-        return f"${{oc.decode:{json.dumps(text)}}}" if text[0] in "[{" else unquoted(text)
-    return json.loads(_decoded(text))
-
-
-@cache
-def _decoded(text: str) -> str:
-    try:
-        return json.dumps(
-            OmegaConf.to_container(DictConfig({"text": text, "value": "${oc.decode:${text}}"}), resolve=True)["value"]
-        )  # type: ignore[index,call-overload]
-    except OmegaConfBaseException:
-        return json.dumps(text)
-
-
-def _as_text(text: str) -> str | None:
-    """A name or a path as typed. Only what looks like an interpolation, and is no file's name, is one."""
-    if text == "null":
-        return None
-    text = unquoted(text)
-    if _INTERPOLATION.search(text) and not Path(text).exists():
-        return text
-    return re.sub(r"(\\*)\$\{", lambda match: match[1] * 2 + r"\${", text)
-
-
-def resolve_text(text: str) -> str:
-    """A typed path that is needed before any run is composed, so it can read only the environment."""
-    return _resolved({"path": _as_text(text)})["path"]
-
-
-def _as_path(key: str, text: str) -> Path:
-    """Data is found however another system spelled its path."""
-    path = Path(text).expanduser().absolute()
-    found = locate(Path(), str(path)) if key.startswith("data.") else path
-    return found if found.exists() else path
-
-
-def _resolved(config: Config) -> Config:
-    try:
-        return cast(Config, OmegaConf.to_container(DictConfig(config), resolve=True))
-    except (OmegaConfBaseException, GrammarParseError) as error:
-        reason = str(error).splitlines()[0].rpartition("while resolving interpolation: ")[2].rstrip(".")
-        raise SurfelError(f"In {error.full_key}: {reason}.") from error
 
 
 def _names(kind: str, names: Any) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import yaml
 from omegaconf import OmegaConf
@@ -111,4 +111,4 @@ def merge_options(picks: dict[str, str], folders: Sequence[Path]) -> tuple[Confi
     config: Config = {}
     for keys in reversed(parts):
         config = merged(config, keys)
-    return config, cast(Choices, choices)
+    return config, choices

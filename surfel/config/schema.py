@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, TypeVar, cast, get_args, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
@@ -23,9 +23,9 @@ LISTED_KINDS = ("loss", "metric")  # a run can have several
 
 
 @cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
+def _adapter(kind: Any) -> TypeAdapter[Any]:
     # A dataclass takes pydantic's configuration only from a type around it.
-    return TypeAdapter(tuple[kind], config=ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True))  # type: ignore[valid-type]
+    return TypeAdapter(tuple[kind], config=ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True))
 
 
 def defaults(kind: type) -> Config:
@@ -74,7 +74,7 @@ def merged(base: Config, changes: Config) -> Config:
 
 def plain(settings: Any) -> Config:
     """The settings in JSON's types, as they are stored."""
-    return _adapter(type(settings)).dump_python((settings,), mode="json")[0]
+    return _adapter(settings.__class__).dump_python((settings,), mode="json")[0]
 
 
 def settings_from(config: Config) -> Settings:
@@ -107,7 +107,7 @@ def _map_parts(config: Config, change: Callable[[str, Config], Config]) -> Confi
 
 def validate(kind: type[T], config: Any) -> T:
     try:
-        return _adapter(kind).validate_python((config,))[0]
+        return _adapter(cast(Any, kind)).validate_python((config,))[0]
     except ValidationError as error:
         fault = error.errors()[0]
         key = ".".join(map(str, fault["loc"][1:]))

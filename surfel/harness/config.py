@@ -29,9 +29,8 @@ class Cluster:
     minutes: Annotated[int, Ge(5)] = 120  # a job that runs out of time checkpoints and requeues itself
     max_requeues: StepNumber = 50  # before it is failed
     max_running: Count = 256  # jobs at once
-    sbatch: dict[SiteName, SiteName | bool] = field(
-        default_factory=dict
-    )  # more flags, as in `cluster.sbatch.exclude=n1`
+    # More flags, as in `cluster.sbatch.exclude=n1`.
+    sbatch: dict[SiteName, SiteName | bool] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         unused = {"cpu_jobs"} if self.kind == "slurm" else vars(self).keys() - {"kind", "cpu_jobs"}

@@ -82,9 +82,9 @@ class PartState:
             found = _fingerprint(value)
             if isinstance(value, GeneratorType) or self.fingerprints.setdefault(path, found) != found:
                 raise SurfelError(
-                    f"{path.partition(' ')[2]} ({type(value).__name__}) changes during training and cannot be saved, so a "
-                    "resumed run would differ. Make it in the part's __init__, keep state as numbers, tensors, lists "
-                    "and dictionaries, and draw from step.random."
+                    f"{path.partition(' ')[2]} ({type(value).__name__}) changes during training and cannot be saved, "
+                    "so a resumed run would differ. Make it in the part's __init__, keep state as numbers, tensors, "
+                    "lists and dictionaries, and draw from step.random."
                 )
 
     def save(self, live: Collection[Tensor]) -> dict[str, Tensor]:
@@ -238,10 +238,10 @@ def _fingerprint(value: Any) -> str:
     def reference(inner: Any) -> str | None:
         if isinstance(inner, Tensor | torch.Generator):
             tensor = inner.get_state() if isinstance(inner, torch.Generator) else inner.detach().cpu()
-            return hashlib.sha256(tensor.flatten().contiguous().view(torch.uint8).numpy()).hexdigest()
-        if isinstance(inner, (*_CONSTANT, set, frozenset)) and not isinstance(inner, type):
-            return repr(_ordered(inner)) if isinstance(inner, set | frozenset) else type(inner).__name__
-        return None
+            return hashlib.sha256(tensor.flatten().contiguous().view(torch.uint8).numpy().data).hexdigest()
+        if isinstance(inner, set | frozenset):
+            return repr(_ordered(inner))
+        return str(type(inner).__name__) if isinstance(inner, _CONSTANT) and not isinstance(inner, type) else None
 
     try:
         return hashlib.sha256(_pickled(value, reference)).hexdigest()

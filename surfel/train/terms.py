@@ -56,7 +56,7 @@ class ExtraLoss:
 
 
 def with_extras(surfels: Surfels, part: Any) -> tuple[Surfels, list[str]]:
-    """Adds the per-surfel tensors that a part asks for, and gives their names. A model that has one keeps its values."""
+    """Adds the per-surfel tensors that a part asks for, and names them. A model that has one keeps its values."""
     asked = part.extras(surfels) if hasattr(part, "extras") else {}
     extras = {name: torch.as_tensor(values).to(surfels.means) for name, values in asked.items()}
     for name in extras.keys() & surfels.extras.keys():

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surfel import SurfelError
+from surfel.config.groups import SWEEPS, options_by_group, yaml_names
 from surfel.data.demo import SCENES
 from surfel.harness.plan.compose import plan, plan_one
-from surfel.config.groups import SWEEPS, options_by_group, yaml_names
 
 DTU = ["data=dtu", "data.root=/dtu", "data.scene=scan24"]
 

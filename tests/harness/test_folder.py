@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 import torch
 from scipy.spatial import KDTree
-
-from surfel import SurfelError, Surfels
 from surfel.data.sfm import tasks
 from surfel.harness.datasets import photo_sizes, prepare_scenes
 from surfel.harness.effective import effective_settings
+
+from surfel import SurfelError, Surfels
 from surfel.harness.plan.compose import plan_one
 from surfel.harness.stages import mesh, train
 from surfel.harness.stages.inputs import Inputs

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from surfel import SurfelError
+from surfel.config.groups import BUILT_IN_PLUGINS
 from surfel.data.demo import ensure_scene
 from surfel.harness.plan.compose import plan, plan_one
-from surfel.config.groups import BUILT_IN_PLUGINS
 from surfel.harness.store.stage import Store
 from tests.harness.commands import TINY, call, results
 

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from surfel.config.groups import REPORTS, SWEEPS, yaml_names
 from surfel.errors import SurfelError
 from surfel.harness.plan.compose import plan
-from surfel.config.groups import REPORTS, SWEEPS, yaml_names
 from surfel.harness.report.archive import archive
 from surfel.harness.report.build import save_report
 from surfel.harness.report.published import quotations

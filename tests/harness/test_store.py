@@ -3,13 +3,13 @@
 import shutil
 
 import pytest
+from surfel.harness.effective import effective_settings
+from surfel.harness.store.code import freeze
 
+from surfel.config.groups import CONF, SWEEPS
 from surfel.data.demo import ensure_scene
 from surfel.harness.config import plain
-from surfel.harness.effective import effective_settings
 from surfel.harness.plan.compose import plan_one
-from surfel.config.groups import CONF, SWEEPS
-from surfel.harness.store.code import freeze
 from surfel.harness.store.stage import Store
 from tests.harness.commands import TINY, call, finish, only_sweep, outputs, results, start, wait_for
 

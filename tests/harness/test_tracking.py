@@ -16,11 +16,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from surfel.harness.launch.signals import Stopped
 
 from surfel.errors import SurfelError
 from surfel.files import is_locked, locked, write_text
 from surfel.harness.config import Tracker
-from surfel.harness.launch.signals import Stopped
 from surfel.harness.store.job import Job, read_ticket
 from surfel.harness.tracking import follow, process
 from surfel.harness.tracking.glb import preview_glb

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy.spatial.transform import Rotation
+from surfel.harness.finished import FinishedRun
 
 from surfel import SurfelError
 from surfel.frame import SceneFrame
-from surfel.harness.finished import FinishedRun
 from surfel.harness.verbs.drawing import reconstruction_of
 from surfel.harness.verbs.view import main
 from surfel.view.panes import Sight, panes

@@ -1,10 +1,10 @@
 import pytest
 import torch
+from surfel.train.densify import Densifier
 
 from surfel import Gaussians, SurfelError, render
 from surfel.surfels import rotation_matrices
 from surfel.train.adam import Adam
-from surfel.train.densify import Densifier
 from tests.support import disks, pinhole, settings
 
 HIGH, LOW = 2.1e-4, 1.9e-4

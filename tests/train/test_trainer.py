@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import pytest
 import torch
+from surfel.harness.stages.plugins import extra_losses
 
 from surfel import SurfelError, render
 from surfel.harness.stages.inputs import Inputs
-from surfel.harness.stages.plugins import extra_losses
 from surfel.metrics.image import psnr
 from surfel.train import trainer as trainer_module
 from surfel.train.start import initial_surfels

@@ -14,7 +14,7 @@ _THREAD_EXPONENT = 0.8
 
 def announcements(trainings: Iterable[Settings], cluster: Cluster, files: InputFiles) -> list[str]:
     size_of = cache(lambda benchmark: benchmark.photo_size())
-    lines = []
+    lines: list[str] = []
     for settings in trainings:
         lines += _idle_losses(settings)
         if settings.effort != "protocol":

@@ -25,9 +25,8 @@ def python_tree(tree: ast.AST, is_ours: bool) -> Any:
         if words and (in_message or (is_ours and _PROSE.match("".join(words)))):
             return "message"
         if isinstance(node, ast.JoinedStr):  # Python 3.12 cuts its text into other pieces, some of them empty
-            return [
-                "".join(each.value if isinstance(each, ast.Constant) else repr(visit(each, False)) for each in texts)
-            ]  # type: ignore[misc]
+            pieces = (each.value if isinstance(each, ast.Constant) else visit(each, False) for each in texts)
+            return ["".join(map(str, pieces))]
         in_message |= isinstance(node, ast.Raise) or (
             isinstance(node, ast.Call) and bool(_MESSAGE_CALLS.fullmatch(ast.unparse(node.func)))
         )

@@ -9,8 +9,9 @@ from dataclasses import fields
 from pathlib import Path
 from typing import NamedTuple
 
-from surfel.config.compose import checked, decode
+from surfel.config.compose import checked
 from surfel.config.schema import LISTED_KINDS, plain, validate
+from surfel.config.values import decode
 from surfel.errors import SurfelError, suggestion
 from surfel.harness.config import Launch
 from surfel.harness.plan.effective import effective_settings
@@ -33,8 +34,8 @@ class Plan(NamedTuple):
 
 
 def plan(arguments: list[str], config_folder: Path | None = None, multirun: bool = False) -> Plan:
-    (plugins,) = parse([text for text in arguments if text.lstrip("+").startswith("plugins=")]).get("plugins", [None])  # type: ignore[list-item]
-    composer = HydraComposer(plugins, config_folder, multirun)
+    plugins = parse([text for text in arguments if text.lstrip("+").startswith("plugins=")])
+    composer = HydraComposer(plugins["plugins"][0] if plugins else None, config_folder, multirun)
     typed = parse(arguments, composer)
     sweep = composer.sweep_of(typed)
     rows, layout = rows_of(sweep, typed, composer) if sweep else ({"": typed}, Layout())

@@ -14,12 +14,13 @@ from hydra.core.plugins import Plugins
 from hydra.errors import HydraException
 from hydra.plugins.config_source import ConfigResult
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from surfel.config.compose import Composer, decode, resolve_text
+from surfel.config.compose import Composer
 from surfel.config.groups import Choices, default_choices, read_option
 from surfel.config.schema import Config, leaves, merged
+from surfel.config.values import decode, resolve_text
 from surfel.errors import SurfelError
 from surfel.harness.config import Launch
 from surfel.settings import Settings
@@ -34,7 +35,7 @@ _LAUNCHER_KEYS = {
 _ONE_EACH = ("nodes", "tasks_per_node", "gpus_per_node", "gpus_per_task")
 _INSTEAD = {
     "sweeper": "Sweep with KEY=a,b or a sweep file. To tune, drive `harness.run` from Optuna, as the manual shows.",
-    "launcher": "The launchers are submitit_slurm and submitit_local, and `--cfg job` prints their keys under `cluster`.",
+    "launcher": "The launchers are submitit_slurm and submitit_local. `--cfg job` prints their keys under `cluster`.",
     "searchpath": "--config-dir FOLDER adds a folder of options.",
     "job": "A job runs in the current folder and environment, and `out` names where its files go.",
 }
@@ -80,8 +81,9 @@ class HydraComposer(Composer):
         version.setbase("1.3")
         Plugins.instance().register(_Source)
         path = ConfigSearchPathImpl()
-        for place in ["pkg://hydra.conf", *(f"surfel://{folder}" for folder in self.folders), "structured://"]:
+        for place in ["pkg://hydra.conf", *(f"surfel://{folder}" for folder in self.folders)]:
             path.append("main" if place.startswith("surfel") else "hydra", place)
+        path.append("schema", "structured://")
         self._loader = ConfigLoaderImpl(path)
 
     def merge(self, picks: dict[str, str]) -> tuple[Config, Choices]:
@@ -92,7 +94,7 @@ class HydraComposer(Composer):
             if habit := re.search(r"hydra/(sweeper|launcher)/\w+", str(error)):
                 raise _no_such_key(habit[0]) from error
             raise SurfelError(" ".join(str(error.__cause__ or error).split("\n\n")[0].split())) from error
-        config = cast(Config, OmegaConf.to_container(cast(DictConfig, composed)))
+        config = cast(Config, OmegaConf.to_container(composed))
         chosen = config.pop("hydra")["runtime"]["choices"]
         if _CLUSTERS.get(chosen["hydra/launcher"]) == "slurm" and not chosen["cluster"]:
             return self.merge(picks | {"cluster": "slurm"})

@@ -34,13 +34,8 @@ class InputFiles:
         key = json.dumps([stage, repr(settings.data), reads_scene(stage, settings), others], default=str)
         if key not in self._digests:
             benchmark = self.benchmark(settings)
-            own = (
-                benchmark.files()
-                if reads_scene(stage, settings)
-                else benchmark.truth_files()
-                if stage == "score"
-                else []
-            )
+            own = benchmark.truth_files() if stage == "score" else []
+            own = benchmark.files() if reads_scene(stage, settings) else own
             self._digests[key] = data_digest([*own, *others]) if own or others else ""
         return self._digests[key] or None
 
@@ -71,12 +66,10 @@ def part_files(kind: str, name: str, settings: Settings) -> list[Path]:
     """Those in a folder of its name beside it, and any file that one of its options names."""
     assert settings.plugins
     kept = (settings.plugins / kind / name).rglob("[!.]*")
-    named = _texts(chosen_parts(settings)[kind, name].options)
-    found = [
-        *sorted(path for path in kept if path.suffix not in (".py", ".pyc")),
-        *(Path(os.path.expanduser(text)) for text in named),
-    ]
-    return [path for path in found if os.path.isfile(path)]  # noqa: PTH113 (an option may be any text)
+    files = sorted(path for path in kept if path.suffix not in (".py", ".pyc"))
+    # pathlib raises on some texts that are no paths, and an option may be any text.
+    named = map(os.path.expanduser, _texts(chosen_parts(settings)[kind, name].options))
+    return [*filter(Path.is_file, files), *map(Path, filter(os.path.isfile, named))]
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -7,9 +7,10 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob
 from hydra.errors import HydraException
 
-from surfel.config.compose import Composer, unquoted
+from surfel.config.compose import Composer
 from surfel.config.groups import option_names
 from surfel.config.schema import PATH_KEYS as RUN_PATH_KEYS
+from surfel.config.values import unquoted
 from surfel.errors import SurfelError
 
 MAX_RUNS = 100_000

@@ -79,7 +79,8 @@ class Placer:
             raise SurfelError("\n".join(dict.fromkeys(fault.strip() for fault in faults.values())))
 
     def _place(self, run: Run) -> Run:
-        settings, stages, older = run.settings, {}, []
+        settings, older = run.settings, []
+        stages: dict[str, Stage] = {}
         effective, benchmark = self._stages(settings), self.files.benchmark(settings)
         inputs = {name: self.files.digest(name, settings) for name in effective}
         codes: dict[str, Any] = {}
@@ -108,7 +109,7 @@ class Placer:
         return self.source.closure(module, self.device.partition(":")[0])
 
     def _scene(self, settings: Settings, keys: Config) -> str:
-        """The digest of the scene as it is loaded, which the cache keeps while its files and its loader stay the same."""
+        """The digest of the scene as it is loaded. The cache keeps it while the files and the loader stay the same."""
         kind, background = settings.data.kind, settings.train.background_color
         if (known := repr((settings.data, background))) not in self._scenes:
             benchmark = self.files.benchmark(settings)

@@ -22,6 +22,7 @@ PACKAGE = Path(surfel.__file__).resolve().parent
 CHECKOUT = PACKAGE.parent
 USER_MODULES = "user_modules.json"  # in a frozen copy, for bootstrap.py
 _BUILT_FROM = "_built_from"  # csrc/ as it was compiled
+_IMPORTERS = ("import_module", "__import__")
 _PLUMBING = ("surfel.errors", "surfel.files", "surfel.digest", "surfel.harness.stages.signals")
 
 
@@ -62,66 +63,48 @@ class Source:
 
     def _read_once(self, name: str) -> tuple[str, list[str]] | None:
         """A module's digest, and the names that it imports. None if it is a library's, or no module."""
-        top, is_ours = name.partition(".")[0], name.partition(".")[0] == "surfel"
-        if is_ours:
-            stem = "/".join(name.split(".")[1:])
-            file = next(
-                (each for each in (f"{stem}/__init__.py".lstrip("/"), f"{stem}.py") if each in self._package), None
-            )
-            if file is None:  # it may be one of the names that the package imports on first use
-                return ((lazy := surfel.PUBLIC.get(stem)) and self._read(lazy) and ("", [lazy])) or None
-            text, is_package, where = self._package[file], file.endswith("__init__.py"), PACKAGE / file
-        elif module := self._find(name):
-            text, is_package, where = (
-                module.file.read_bytes() if module.file else b"",
-                bool(module.folders),
-                module.file or Path(),
-            )
-            if where.suffix == ".so":
-                return hashlib.sha256(text).hexdigest(), []
-            self._users[name] = module, text
-        else:
-            return (
-                (self._local_installs[name], [])
-                if name in self._local_installs
-                else ("", [top])
-                if name != top and top in self._local_installs
-                else None
-            )
+        top, _, rest = name.partition(".")
+        if top == "surfel":
+            stem = rest.replace(".", "/")
+            for file in (f"{stem}/__init__.py".lstrip("/"), f"{stem}.py"):
+                if file in self._package:
+                    own, imports = self._parse(name, self._package[file], PACKAGE / file, file.endswith("__init__.py"))
+                    return own, [each for each in imports if each.partition(".")[0] == "surfel"]
+            return ("", [surfel.PUBLIC[rest]]) if rest in surfel.PUBLIC else None
+        if (module := self._find(name)) is None:
+            if top not in self._local_installs:
+                return None
+            return ("", [top]) if rest else (self._local_installs[top], [])
+        text = module.file.read_bytes() if module.file else b""
+        if module.file and module.file.suffix == ".so":
+            return hashlib.sha256(text).hexdigest(), []
+        self._users[name] = module, text
+        own, imports = self._parse(name, text, module.file or Path(), bool(module.folders))
+        return own, list(filter(None, [*imports, name.rpartition(".")[0]]))
+
+    def _parse(self, name: str, text: bytes, file: Path, is_package: bool) -> tuple[str, list[str]]:
         try:
-            tree = ast.parse(text, where)
+            tree = ast.parse(text, file)
         except SyntaxError as error:
-            raise SurfelError(f"{where}, line {error.lineno}: {error.msg}.") from error
+            raise SurfelError(f"{file}, line {error.lineno}: {error.msg}.") from error
         for node in ast.walk(tree):
-            if (
-                isinstance(node, ast.If)
-                and ast.unparse(node.test).endswith("TYPE_CHECKING")
-                and not isinstance(node.test, ast.UnaryOp)
-            ):
+            if isinstance(node, ast.If) and ast.unparse(node.test) in ("TYPE_CHECKING", "typing.TYPE_CHECKING"):
                 node.body = []
             if name == "surfel.settings" and isinstance(node, ast.ClassDef):  # a run's own values are hashed instead
                 node.body = [line for line in node.body if not isinstance(line, ast.AnnAssign)]
-        package = name if is_package else name.rpartition(".")[0]
-        imports = [*self._imports(tree, package, is_ours), *([] if is_ours else [name.rpartition(".")[0]])]
-        return digest(python_tree(tree, is_ours)), [
-            each for each in imports if each and (not is_ours or each.startswith("surfel"))
-        ]
+        is_ours, package = name.partition(".")[0] == "surfel", name if is_package else name.rpartition(".")[0]
+        return digest(python_tree(tree, is_ours)), list(self._imports(tree, package, is_ours))
 
     def _imports(self, tree: ast.AST, package: str, is_ours: bool) -> Iterator[str]:
         for node in ast.walk(tree):
             if isinstance(node, ast.Import):
                 yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and (
-                base := _absolute("." * node.level + (node.module or ""), package)
-            ):
-                yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
+            elif isinstance(node, ast.ImportFrom):
+                base = _absolute("." * node.level + (node.module or ""), package)
+                yield from (base, *(f"{base}.{alias.name}" for alias in node.names)) if base else ()
             elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id == "surfel":
                 yield f"surfel.{node.attr}"
-            elif (
-                not is_ours
-                and isinstance(node, ast.Call)
-                and ast.unparse(node.func).endswith(("import_module", "__import__"))
-            ):
+            elif isinstance(node, ast.Call) and not is_ours and ast.unparse(node.func).endswith(_IMPORTERS):
                 if node.args and isinstance(node.args[0], ast.Constant):
                     yield _absolute(str(node.args[0].value), package)
                 elif (parent := self._find(package)) and parent.folders:  # it could be any module of its package
@@ -134,11 +117,8 @@ class Source:
         if name == USER_PACKAGE:
             return Module(None, [self._plugins]) if self._plugins else None
         if not parent:
-            spec = (
-                find_spec(name)
-                if name.isidentifier() and name != "__main__" and name not in sys.stdlib_module_names
-                else None
-            )
+            is_named = name.isidentifier() and name != "__main__" and name not in sys.stdlib_module_names
+            spec = find_spec(name) if is_named else None
             folders = [Path(each).absolute() for each in (spec and spec.submodule_search_locations) or ()]
             file = Path(spec.origin).absolute() if spec and spec.has_location and spec.origin else None
             places = [file] if file else folders
@@ -154,23 +134,14 @@ class Source:
 
     @cached_property
     def _local_installs(self) -> dict[str, str]:
-        """Packages that pip installed from a folder or a repository change with no new version, so their files count."""
-        local = (
-            each
-            for each in distributions()
-            if "_info" in (each.read_text("direct_url.json") or "").replace("archive_info", "")
-        )
-        records = (
-            [
-                line
-                for line in (each.read_text("RECORD") or "").splitlines()
-                if "-info/" not in line and ".pyc" not in line
-            ]
-            for each in local
-        )
-        return {
-            line.split("/")[0].partition(".")[0]: each for lines in records if (each := digest(lines)) for line in lines
-        }
+        """A package that pip took from a folder or a repository changes with no new version, so its files count."""
+        found: dict[str, str] = {}
+        for each in distributions():
+            if json.loads(each.read_text("direct_url.json") or "{}").keys() & {"dir_info", "vcs_info"}:
+                record = (each.read_text("RECORD") or "").splitlines()
+                lines = [line for line in record if "-info/" not in line and ".pyc" not in line]
+                found |= dict.fromkeys((line.split("/")[0].partition(".")[0] for line in lines), digest(lines))
+        return found
 
     def _kernels(self, device: str) -> dict[str, str]:
         """The digest of each source file of this device's kernels."""
@@ -192,7 +163,7 @@ class Source:
         return built
 
     def freeze(self, parent: Path) -> Path:
-        """A copy of the package, and of the user's modules that have been hashed, in a folder that equal copies share."""
+        """Copies the package, and the user's modules that have been hashed, to a folder that equal copies share."""
         users = {name: [module.file, module.folders] for name, (module, _) in self._users.items()}
         files = {f"surfel/{name}": text for name, text in self._package.items()}
         files |= {f"user/{name}.py": text for name, (_, text) in self._users.items()}
@@ -203,9 +174,8 @@ class Source:
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 (draft / name).write_bytes(text)
 
-        return create_folder(
-            parent / digest({name: hashlib.sha256(text).hexdigest() for name, text in files.items()}), fill
-        )
+        contents = {name: hashlib.sha256(text).hexdigest() for name, text in files.items()}
+        return create_folder(parent / digest(contents), fill)
 
 
 def _absolute(name: str, package: str) -> str:

@@ -85,9 +85,7 @@ def rows_of(sweep: str, typed: Axes, composer: Composer) -> tuple[dict[str, Axes
                 raise SurfelError(f"`{listed}` has a value twice.")
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise SurfelError(
-            f"In {path}, line {line}: {error.problem}{'?' if str(error.problem).endswith('missing') else '.'}"
-        ) from error
+        raise SurfelError(f"In {path}, line {line}: {error.problem}.") from error
     except (yaml.YAMLError, UnicodeDecodeError, SurfelError) as error:
         raise SurfelError(f"In {path}: {' '.join(str(error).split())}") from error
 
@@ -108,11 +106,11 @@ def rows_of(sweep: str, typed: Axes, composer: Composer) -> tuple[dict[str, Axes
 
 
 def _read(path: Path) -> object:
-    """Every value stays text, so that the scene 2024_01_15 is no number. YAML itself lets a repeated key drop the first."""
+    """Every value stays text, so that the scene 2024_01_15 is no number. YAML itself would let a key repeat."""
 
     def check(node: yaml.Node, is_top: bool = False) -> None:
         def refuse(at: yaml.Node, problem: str) -> None:
-            raise yaml.MarkedYAMLError(problem=f"{problem}. Is a `-` missing", problem_mark=at.start_mark)
+            raise yaml.MarkedYAMLError(problem=f"{problem}, as when a `-` is missing", problem_mark=at.start_mark)
 
         if isinstance(node, yaml.MappingNode):
             for number, (key, value) in enumerate(node.value):

@@ -38,9 +38,8 @@ class Work:
         return holders
 
     def _find_copy(self, stage: Stage) -> bool:
-        for run, name in (
-            () if stage in self._copies else self._holders.get(stage.folder.relative_to(self.sweep.folder.parent), ())
-        ):
+        place = stage.folder.relative_to(self.sweep.folder.parent)
+        for run, name in () if stage in self._copies else self._holders.get(place, ()):
             if "files" in (record := run.records().get(name, {})) and holds(run.folder, record):
                 self._copies[stage] = run.folder, record
                 break

@@ -58,7 +58,7 @@ class Run:
         return settings_from(self.config)
 
     def settings_here(self, device: str, plugins: Path | None) -> Settings:
-        """For drawing a finished run. A stored path never says whose code runs, so `plugins` must come from the user."""
+        """For drawing a finished run. A stored path never says whose code runs, so `plugins` comes from the user."""
         return replace(self.settings, device=device, plugins=plugins)
 
     def result(self) -> Result | None:
@@ -112,7 +112,7 @@ class Run:
         return result.save(self.folder)
 
     def refresh(self) -> None:
-        """Brings a finished run's result up to date with settings that change no figure, such as where its data lies."""
+        """Updates a finished run's result with settings that change no figure, such as where its data lies."""
         result, described = self.result(), self._described()
         if result and any(getattr(result, key) != value for key, value in described.items()):
             replace(result, provenance=result.provenance | {"overrides": self.overrides}, **described).save(self.folder)
