@@ -1,12 +1,14 @@
 """Small scenes and comparisons that several test files share."""
 
 import math
+from dataclasses import replace
 
 import torch
 
-from surfel import Camera, Surfels, configure, render
+from surfel import Camera, Surfels, configure, render, train_model
 from surfel.scene import Scene, View
 from surfel.surfels import SH_CONSTANT, rotation_matrices
+from surfel.train.trainer import Trainer
 
 MAPS = ("color", "alpha", "depth_sum", "normal", "median_depth", "distortion")
 MAP_TOLERANCE, GRADIENT_TOLERANCE = 1e-3, 3e-3
@@ -73,6 +75,20 @@ def random_upstream(camera, names=MAPS, seed=0):
 def settings(*overrides):
     """As the command line gives them, with the release's schedule."""
     return configure("schedule=30k", "device=cpu", *overrides)
+
+
+def trainer_on(device, scene, chosen):
+    return Trainer(scene, replace(chosen, device=str(device)))
+
+
+def trained(scene, chosen, device="cpu"):
+    return train_model(scene, replace(chosen, device=str(device))).surfels
+
+
+def same(a, b):
+    """Whether two sets of surfels have the same bits."""
+    ours, theirs = a.parameters(), b.parameters()
+    return ours.keys() == theirs.keys() and all(torch.equal(ours[name], theirs[name]) for name in ours)
 
 
 def photographed_scene(views=6, width=40, height=30, points=301):

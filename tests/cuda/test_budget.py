@@ -8,8 +8,8 @@ import torch
 
 from surfel import SurfelError, backend, budget, render
 from surfel.train.start import initial_surfels
-from surfel.train.trainer import Trainer, train
-from tests.support import photographed_scene, random_scene, settings
+from surfel.train.trainer import Trainer
+from tests.support import photographed_scene, random_scene, same, settings, trained
 
 EVENTFUL = [
     "warmup=none", "schedule.densify_after=0", "schedule.densify_interval=8", "schedule.sh_interval=3",
@@ -35,14 +35,14 @@ def test_overflows_and_replays_change_no_bit(device, scene, monkeypatch, dist):
     settle = budget.Budget.settle
     monkeypatch.setattr(budget.Budget, "settle", lambda self: overflows.append(settle(self)) or overflows[-1])
     monkeypatch.setattr(budget, "HEADROOM", 20)
-    roomy = train(scene, chosen, device)
+    roomy = trained(scene, chosen, device)
     assert set(overflows) == {1, None}
 
     monkeypatch.setattr(budget, "HEADROOM", 1)
-    monkeypatch.setattr(budget.Budget, "expect_growth", lambda self, factor: None)
-    tight = train(scene, chosen, device)
+    monkeypatch.setattr(budget.Budget, "refit", lambda self, growth: None)
+    tight = trained(scene, chosen, device)
     assert set(overflows) - {1, 9, 17, 21, None}, "none fell in the middle of a run of steps"
-    assert len(roomy) > 37 and all(map(torch.equal, roomy.tensors().values(), tight.tensors().values()))
+    assert len(roomy) > 37 and same(roomy, tight)
 
 
 def test_a_buffer_one_short_is_reported_and_an_exact_one_gives_the_same_frame(device):
@@ -71,8 +71,7 @@ def test_a_step_never_waits_for_the_device(device, scene):
         render(trainer.surfels, scene.views[0].camera)
         assert waits.value > 0
         waits.value = 0
-    trainer.find_gradients(4)
-    trainer.update(4)
+    trainer.take_step(4)
     assert not torch.cuda.current_stream(device).query() if device.type == "cuda" else waits.value == 0
 
 

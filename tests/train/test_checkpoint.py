@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
-import torch
 
 from surfel import SurfelError
 from surfel.train.checkpoint import DamagedCheckpointError, restore_checkpoint, save_checkpoint
 from surfel.train.trainer import Trainer
-from tests.support import photographed_scene, settings
+from tests.support import photographed_scene, same, settings, trainer_on
 
 EVENTFUL = [
     "warmup.dist=5", "warmup.normal=12", "schedule.densify_after=0", "schedule.densify_interval=8",
@@ -22,21 +21,21 @@ def scene():
 @pytest.mark.parametrize("primitive", ["primitive=surfel", "primitive=gaussian"])
 def test_stopping_and_resuming_at_every_step_changes_no_bit(device, scene, tmp_path, primitive):
     chosen = settings(*EVENTFUL, primitive)
-    whole = Trainer.at_start(scene, chosen, device)
+    whole = trainer_on(device, scene, chosen)
     assert list(whole.run()) == [9, 13, 17, 20]
 
-    resumed = Trainer.at_start(scene, chosen, device)
+    resumed = trainer_on(device, scene, chosen)
     for step in range(2, 21):
         assert next(resumed.run(hurry=lambda: True)) == step
         save_checkpoint(tmp_path / "state.npz", resumed, seconds=step)
-        resumed = Trainer.at_start(scene, chosen, device)
+        resumed = trainer_on(device, scene, chosen)
         assert restore_checkpoint(tmp_path / "state.npz", resumed) == step
     assert len(whole.surfels) > 37 and resumed.watch.curves == whole.watch.curves != []
-    assert all(map(torch.equal, whole.surfels.tensors().values(), resumed.surfels.tensors().values()))
+    assert same(whole.surfels, resumed.surfels)
 
 
 def test_damaged_pickled_and_future_files_are_refused(scene, tmp_path):
-    path, trainer = tmp_path / "state.npz", Trainer.at_start(scene, settings(), torch.device("cpu"))
+    path, trainer = tmp_path / "state.npz", Trainer(scene, settings())
     save_checkpoint(path, trainer, 0)
     whole = path.read_bytes()
     for damaged in (b"", whole[: len(whole) // 2], whole[:5000] + b"\xff" * 8 + whole[5008:]):

@@ -1,19 +1,29 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
-from surfel.train.densify import Densifier
 
 from surfel import Gaussians, SurfelError, render
+from surfel.plugins.strategy.adaptive import Strategy
 from surfel.surfels import rotation_matrices
 from surfel.train.adam import Adam
+from surfel.train.step import Step
 from tests.support import disks, pinhole, settings
 
 HIGH, LOW = 2.1e-4, 1.9e-4
 
 
 def densifier_for(surfels, scores, *overrides):
-    densifier = Densifier(settings(*overrides), 1.0, Adam(surfels))
-    densifier.statistics[:, 0], densifier.statistics[:, 1] = 4 * torch.as_tensor(scores), 4
-    return densifier
+    """The strategy, in a scene of extent 1, after four views in which the surfels had these mean screen gradients."""
+    strategy, optimizer = Strategy(SimpleNamespace(extent=1.0), settings(*overrides)), Adam(surfels)
+    statistics = 4 * torch.stack([torch.as_tensor(scores).expand(len(surfels)), torch.ones(len(surfels))], 1)
+    return SimpleNamespace(
+        optimizer=optimizer,
+        densifies_at=strategy.densifies_at,
+        resets_at=strategy.resets_at,
+        densify=torch.no_grad()(lambda step: strategy.densify(optimizer, statistics, step)),
+        reset_opacities=torch.no_grad()(lambda: strategy.reset_opacities(optimizer)),
+    )
 
 
 def test_the_release_s_milestones():
@@ -26,11 +36,12 @@ def test_the_release_s_milestones():
 
 
 def test_the_statistic_averages_over_the_views_that_saw_a_surfel(device):
-    densifier = densifier_for(disks(torch.zeros(3, 3), 0.1, 0.5).to(device), 0.0)
-    densifier.statistics.zero_()
-    for screen, radii in [([[3.0, 4], [0, 0], [0, 0]], [5, 3, 0]), ([[0, -1.0], [0, 0], [0, 0]], [5, 0, 0])]:
-        densifier.record(torch.tensor(screen, device=device), torch.tensor(radii, device=device).int())
-    assert densifier.statistics.tolist() == [[6, 2], [0, 1], [0, 0]]
+    totals = torch.zeros(3, 2, device=device)
+    for pulls, radii in [([[3.0, 4], [0, 0], [0, 0]], [5, 3, 0]), ([[0, -1.0], [0, 0], [0, 0]], [5, 0, 0])]:
+        maps = SimpleNamespace(radii=torch.tensor(radii, device=device).int())
+        screen = SimpleNamespace(grad=torch.tensor(pulls, device=device))
+        Step.add_screen_gradients(SimpleNamespace(maps=maps, screen=screen), totals)
+    assert totals.tolist() == [[6, 2], [0, 1], [0, 0]]
 
 
 def test_an_event_clones_splits_and_prunes_in_order():
@@ -41,15 +52,18 @@ def test_an_event_clones_splits_and_prunes_in_order():
     surfels.sh[:, 0, 0] = torch.arange(7.0)
     densifier = densifier_for(surfels, [HIGH, HIGH, LOW, HIGH, HIGH, LOW, HIGH])
     optimizer = densifier.optimizer
-    optimizer.means.sh[:, 0, 0] = optimizer.variances.sh[:, 0, 0] = 10 + torch.arange(7.0)
+    optimizer.first_moments["sh"][:, 0, 0] = optimizer.second_moments["sh"][:, 0, 0] = 10 + torch.arange(7.0)
     densifier.densify(3100)
 
     assert optimizer.surfels.sh[:, 0, 0].tolist() == [1, 2, 1, 0, 4, 6, 0, 4, 6]
-    assert optimizer.means.sh[:, 0, 0].tolist() == optimizer.variances.sh[:, 0, 0].tolist() == [11, 12] + [0] * 7
+    assert (
+        optimizer.first_moments["sh"][:, 0, 0].tolist()
+        == optimizer.second_moments["sh"][:, 0, 0].tolist()
+        == [11, 12] + [0] * 7
+    )
     expected_sizes = [0.009, 0.02, 0.009, *[size / 1.6 for size in (0.02, 0.011, 0.15)] * 2]
     assert optimizer.surfels.log_scales[:, 1].exp().tolist() == pytest.approx(expected_sizes, rel=1e-5)
     assert optimizer.surfels.means.any(dim=1).tolist() == [False] * 3 + [True] * 6
-    assert densifier.statistics.shape == (9, 2) and not densifier.statistics.any()
 
 
 def test_children_are_drawn_from_the_parent_s_gaussian_in_its_plane():
@@ -74,12 +88,12 @@ def test_size_prunes_only_after_the_first_reset_and_never_by_pixels():
 def test_a_reset_caps_opacities_and_forgets_their_moments():
     densifier = densifier_for(disks(torch.zeros(2, 3), 0.1, [0.9, 0.002]), 0.0)
     optimizer = densifier.optimizer
-    for moments in (optimizer.means, optimizer.variances):
-        moments.map(lambda tensor: tensor.fill_(1))
+    for moments in (*optimizer.first_moments.values(), *optimizer.second_moments.values()):
+        moments.fill_(1)
     densifier.reset_opacities()
     assert optimizer.surfels.opacity_logits.sigmoid().tolist() == pytest.approx([0.01, 0.002], rel=1e-5)
-    assert not optimizer.means.opacity_logits.any() and not optimizer.variances.opacity_logits.any()
-    assert optimizer.means.quats.all()
+    assert not optimizer.first_moments["opacity_logits"].any() and not optimizer.second_moments["opacity_logits"].any()
+    assert optimizer.first_moments["quats"].all()
 
 
 def test_pruning_everything_names_the_rules():
@@ -115,6 +129,6 @@ def test_under_a_budget_the_strongest_signals_go_first(most, expected):
 
 
 def test_without_resets_no_surfel_is_pruned_for_its_size():
-    densifier = densifier_for(disks([0, 0, 1], 0.5, 0.9), 0.0, "reset=none", "train.background=white")
+    densifier = densifier_for(disks([0, 0, 1], 0.5, 0.9), 0.0, "schedule.reset_interval=null", "train.background=white")
     densifier.densify(9000)
     assert len(densifier.optimizer.surfels) == 1 and not any(map(densifier.resets_at, range(1, 30001)))

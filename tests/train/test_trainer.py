@@ -2,17 +2,14 @@ from dataclasses import replace
 
 import pytest
 import torch
-from surfel.harness.stages.plugins import extra_losses
 
 from surfel import SurfelError, render
-from surfel.harness.stages.inputs import Inputs
 from surfel.metrics.image import psnr
 from surfel.train import trainer as trainer_module
 from surfel.train.start import initial_surfels
-from surfel.train.trainer import Trainer, train
-from tests.support import photographed_scene, random_scene, settings
+from surfel.train.trainer import Trainer
+from tests.support import photographed_scene, random_scene, same, settings, trained
 
-CPU = torch.device("cpu")
 EARLY = ["schedule.densify_after=10", "schedule.densify_interval=20", "schedule.sh_interval=10", "warmup=none"]
 
 
@@ -25,8 +22,8 @@ def trainer_for(scene, *overrides):
     return Trainer(scene, settings(*overrides), initial_surfels(scene, 0))
 
 
-def same(a, b):
-    return all(map(torch.equal, a.tensors().values(), b.tensors().values()))
+def first_terms(trainer, number=1):
+    return trainer.losses(trainer.step(number, 0))
 
 
 @pytest.mark.parametrize("choice", ["recipe=code", "recipe=paper", "recipe=3dgs", "primitive=flat"])
@@ -36,7 +33,7 @@ def test_training_fits_the_photos(scene, choice):
     def quality(surfels):
         return min(psnr(render(surfels, view.camera, raster=chosen.raster).color, view.image) for view in scene.views)
 
-    surfels = train(scene, chosen, CPU)
+    surfels = trained(scene, chosen)
     assert len(surfels) > len(scene.points)
     assert quality(surfels) > quality(initial_surfels(scene, 0)) + 12
 
@@ -82,21 +79,21 @@ def test_schedules(scene):
     ],
 )
 def test_regularisers_wait_for_their_warm_up(scene, overrides, step, expected):
-    assert list(trainer_for(scene, *overrides).losses(step, 0, None)[1]) == ["photometric", *expected]
+    assert list(first_terms(trainer_for(scene, *overrides), step)) == ["photometric", *expected]
 
 
 @pytest.mark.parametrize("override", [
     "dist=l1", "ndc=far1000", "depth=expected", "normal=paper", "seed=1", "median=paper", "filter_centre=paper",
-    "filter_depth=paper", "normal_rays=paper", "primitive=flat", "primitive=gaussian", "filter=narrow",
-    "ssim=faint", "start=fitted", "rates=fast", "normal=strong",
+    "filter_depth=paper", "normal_rays=paper", "primitive=flat", "primitive=gaussian", "normal=strong",
+    "raster.filter_variance=0.03", "train.ssim_contrast=0.01", "train.start.normals=fitted", "train.rates.scale=0.1",
 ])  # fmt: skip
 def test_each_axis_changes_the_model(scene, override):
     short = ["train.iterations=5", "warmup=none"]
-    assert not same(train(scene, settings(*short), CPU), train(scene, settings(*short, override), CPU))
+    assert not same(trained(scene, settings(*short)), trained(scene, settings(*short, override)))
 
 
 def test_a_densification_step_and_the_last_step_update_nothing(scene):
-    assert same(train(scene, settings("train.iterations=1"), CPU), initial_surfels(scene, 0))
+    assert same(trained(scene, settings("train.iterations=1")), initial_surfels(scene, 0))
     trainer = trainer_for(scene, *EARLY, "train.densify.threshold=1e9", "train.densify.prune_opacity=1e-9")
     for step in range(1, 22):
         before = trainer.surfels.map(torch.clone)
@@ -121,11 +118,10 @@ def test_one_seed_gives_the_same_bits_on_any_thread_count(threads, overrides):
     # Large enough for torch to share its own operations between threads.
     scene = photographed_scene(views=14, width=211, height=161, points=40001)
     chosen = settings(*EARLY, *overrides, "train.iterations=25", "train.densify.threshold=1e-5")
-    extra = extra_losses(Inputs(chosen, None), None)
     threads(1)
-    alone = train(scene, chosen, CPU, extra)
+    alone = trained(scene, chosen)
     threads(2)
-    assert len(alone) != 40001 and same(alone, train(scene, chosen, CPU, extra))
+    assert len(alone) != 40001 and same(alone, trained(scene, chosen))
 
 
 def test_a_nan_loss_stops_the_run_and_names_step_view_and_term(scene, monkeypatch):
@@ -134,7 +130,7 @@ def test_a_nan_loss_stops_the_run_and_names_step_view_and_term(scene, monkeypatc
     monkeypatch.setattr(trainer_module, "normal_loss", lambda *a: honest(*a) * (torch.nan if next(calls) == 7 else 1))
     view = scene.views[trainer_for(scene).view_index(7)].name
     with pytest.raises(SurfelError, match=f"The normal loss is nan at step 7, on view {view}"):
-        train(scene, settings("warmup=none", "train.iterations=30"), CPU)
+        trained(scene, settings("warmup=none", "train.iterations=30"))
 
 
 def test_a_nan_position_stops_the_run_though_the_loss_is_finite(scene):
@@ -146,15 +142,15 @@ def test_a_nan_position_stops_the_run_though_the_loss_is_finite(scene):
 
 def test_scenes_that_cannot_be_trained_say_why(scene):
     with pytest.raises(SurfelError, match="from one point"):
-        train(replace(scene, views=scene.views[:1] * 3), settings(), CPU)
+        trained(replace(scene, views=scene.views[:1] * 3), settings())
     with pytest.raises(SurfelError, match="3 starting points"):
-        train(replace(scene, points=scene.points[:3]), settings(), CPU)
+        trained(replace(scene, points=scene.points[:3]), settings())
 
 
 def test_a_fitted_start_lies_in_the_surface(scene):
     directions = torch.nn.functional.normalize(torch.randn(2000, 3, generator=torch.Generator().manual_seed(0)))
     ball = replace(scene, points=directions, point_colors=torch.zeros(2000, 3))
-    fitted = initial_surfels(ball, 0, start=settings("start=fitted").train.start)
+    fitted = initial_surfels(ball, 0, start=settings("recipe=best").train.start)
     assert (fitted.normals() * directions).sum(1).abs().min() > 0.97
     assert torch.allclose(fitted.log_scales.exp(), 0.4 * initial_surfels(ball, 0).log_scales.exp())
 
@@ -164,7 +160,7 @@ def test_an_object_s_black_background_is_cleared_of_black_surfels(scene):
     black = replace(scene, views=views, points=1.5 * scene.points, point_colors=torch.zeros_like(scene.point_colors))
 
     def cover(is_object):
-        surfels = train(replace(black, is_object=is_object), settings("train.iterations=400"), CPU)
+        surfels = trained(replace(black, is_object=is_object), settings("train.iterations=400"))
         return torch.cat([render(surfels, view.camera).alpha[~view.mask] for view in views]).mean()
 
     assert cover(True) < 0.5 * cover(False)
@@ -177,6 +173,6 @@ def test_exposure_gains_forgive_a_photo_its_brightness(scene):
     ]
 
     def loss(exposure):
-        return Trainer(replace(scene, views=views), settings(exposure), model).losses(1, 0, None)[1]["photometric"]
+        return first_terms(Trainer(replace(scene, views=views), settings(exposure), model))["photometric"]
 
     assert loss("exposure=gains") < 0.1 * loss("exposure=none")
