@@ -14,7 +14,7 @@ import torch
 from tabulate import tabulate
 
 from surfel.backend import usable_cpu_kernels
-from surfel.harness.verbs.timing.tasks import STEP, TASKS, Task, TaskMaker
+from surfel.harness.verbs.timing.tasks import FEATURES_STEP, L1_STEP, STEP, TASKS, Task, TaskMaker
 from surfel.pipeline import load_scene
 from surfel.raster.native import render
 from surfel.scene import Scene
@@ -42,6 +42,7 @@ class Case:
 
 
 Comparisons = dict[str, tuple[Case, Case]]  # the slower, then the faster
+STEP_GOALS = {L1_STEP: 1.4, FEATURES_STEP: 2}  # the most that these should cost, in plain steps
 
 
 def measure(settings: Settings, surfels: Surfels, width: int, views: int, rounds: int) -> dict[str, Any]:
@@ -72,6 +73,9 @@ def measure(settings: Settings, surfels: Surfels, width: int, views: int, rounds
             title: {name: slow_time / times[fast.name][name] for name, slow_time in times[slow.name].items()}
             for title, (slow, fast) in comparisons.items()
         },
+        "in_plain_steps": {
+            name: {case: each[name] / each[STEP] for case, each in times.items() if name in each} for name in STEP_GOALS
+        },
     }
     if device.type == "cuda":
         steps = {case.name: partial(case.tasks[STEP], surfels, scene, settings) for case in cases}
@@ -85,7 +89,11 @@ def describe(figures: dict[str, Any]) -> str:
         f"{figures['surfels']} surfels at {figures['size']}, {figures['hits_per_pixel']:.0f} hits per pixel, in ms",
         tabulate(rows, "keys", floatfmt=".2f"),
     ]
-    for title, ratios in figures["ratios"].items():
+    costs = {
+        f"{name}, over a plain one (goal {STEP_GOALS[name]})": ratios
+        for name, ratios in figures["in_plain_steps"].items()
+    }
+    for title, ratios in (figures["ratios"] | costs).items():
         lines.append(f"{title}: " + "; ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items()))
     lines += [f"A step of {name} peaks at {peak:.0f} MB" for name, peak in figures.get("step_peak_mb", {}).items()]
     return "\n".join(lines)

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import torch
 
 from surfel.raster.native import render
 from surfel.scene import Scene
-from surfel.settings import Distortion, Settings, Warmup
+from surfel.settings import Distortion, Loss, Settings, Warmup
 from surfel.surfels import Surfels
 from surfel.train.trainer import Trainer
 
@@ -15,6 +17,7 @@ Task = Callable[[], None]
 TaskMaker = Callable[[Surfels, Scene, Settings], Task]
 
 FORWARD, BOTH_WAYS, STEP, L1_STEP = "forward", "forward and backward", "step", "step, dist=l1"
+FEATURES_STEP = "step, 16 features"
 NEVER = 10**9
 
 
@@ -41,14 +44,14 @@ def _both_ways(surfels: Surfels, scene: Scene, _settings: Settings) -> Task:
     return run
 
 
-def _steps(dist: Distortion) -> TaskMaker:
+def _steps(**changes: Any) -> TaskMaker:
     """The costliest ordinary step: every loss, full SH and the densification statistic, but no event."""
 
     def make(surfels: Surfels, scene: Scene, settings: Settings) -> Task:
         schedule = replace(
             settings.schedule, sh_interval=1, densify_after=NEVER, densify_before=NEVER, reset_interval=NEVER
         )
-        trainer = Trainer(scene, replace(settings, dist=dist, warmup=Warmup(0, 0), schedule=schedule), surfels)
+        trainer = Trainer(scene, replace(settings, warmup=Warmup(0, 0), schedule=schedule, **changes), surfels)
         first = settings.schedule.position_decay * len(scene.views) + 1  # a whole pass, at the final learning rate
 
         def run() -> None:
@@ -64,6 +67,11 @@ def _steps(dist: Distortion) -> TaskMaker:
 TASKS: dict[str, TaskMaker] = {
     FORWARD: _forward,
     BOTH_WAYS: _both_ways,
-    STEP: _steps(Distortion("ndc_sq", 1000)),
-    L1_STEP: _steps(Distortion("l1", 0.3)),
+    STEP: _steps(dist=Distortion("ndc_sq", 1000)),
+    L1_STEP: _steps(dist=Distortion("l1", 0.3)),
+    FEATURES_STEP: _steps(
+        dist=Distortion("ndc_sq", 1000),
+        plugins=Path(__file__).with_name("parts"),
+        loss={"channels": Loss(weight=0.01, lr=0.001, options={"count": 16})},
+    ),
 }
