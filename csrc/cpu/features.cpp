@@ -64,7 +64,7 @@ void TileFeatures::write_map() const {
   });
 }
 
-void TileFeatures::blend(int position, const SplatHits& hits, const Pack* weights) {
+void TileFeatures::blend(int position, const PackList& hits, const Pack* weights) {
   const float* row = values_of(position);
   for_each_group(count_, [&](int first, auto constant) {
     constexpr int width = decltype(constant)::value;
@@ -76,7 +76,7 @@ void TileFeatures::blend(int position, const SplatHits& hits, const Pack* weight
   });
 }
 
-void TileFeatures::find_weight_gradients(int position, const SplatHits& hits, Pack* by_weights) const {
+void TileFeatures::find_weight_gradients(int position, const PackList& hits, Pack* by_weights) const {
   const float* values = values_of(position);
   for (int index = 0; index < hits.count; ++index) {
     const Pack* by_pixel = pixels_of(hits.packs[index]);
@@ -88,7 +88,7 @@ void TileFeatures::find_weight_gradients(int position, const SplatHits& hits, Pa
   }
 }
 
-void TileFeatures::unblend(const SplatHits& hits, const Pack* weights, int count, float* slot) const {
+void TileFeatures::unblend(const PackList& hits, const Pack* weights, int count, float* slot) const {
   for_each_group(count, [&](int first, auto constant) {
     constexpr int width = decltype(constant)::value;
     Pack sums[width] = {};
@@ -100,17 +100,21 @@ void TileFeatures::unblend(const SplatHits& hits, const Pack* weights, int count
 
 void sum_feature_slots(const Frame& frame, const Slots& slots, int surfel_count, const FeatureArrays& features,
                        int first) {
-  parallel_chunks(surfel_count, 1024, [&](size_t begin, size_t end) {
-    for (size_t surfel = begin; surfel < end; ++surfel)
-      for_each_group(std::min(slots.feature_count, features.count - first), [&](int group, auto constant) {
+  const int count = std::min(slots.feature_count, features.count - first);
+  parallel_chunks(surfel_count, kChunk, [&](size_t begin, size_t end) {
+    if (first == 0)
+      std::fill(features.gradients + begin * features.count, features.gradients + end * features.count, 0.f);
+    for (int index = 0; index < frame.drawn_counts[begin / kChunk]; ++index) {
+      const Drawn& splat = frame.drawn[begin + index];
+      for_each_group(count, [&](int group, auto constant) {
         constexpr int width = decltype(constant)::value;
         float total[width] = {};
-        for (uint32_t slot = frame.first_slots[surfel]; slot < frame.first_slots[surfel + 1]; ++slot) {
-          if (!slots.written[slot]) continue;
+        slots.for_each_written(splat, [&](size_t slot) {
           for (int channel = 0; channel < width; ++channel) total[channel] += slots.features_of(slot)[group + channel];
-        }
-        std::memcpy(features.gradients + surfel * features.count + first + group, total, sizeof total);
+        });
+        std::memcpy(features.gradients + size_t(splat.surfel) * features.count + first + group, total, sizeof total);
       });
+    }
   });
 }
 

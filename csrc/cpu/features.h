@@ -1,7 +1,7 @@
 // A tile's part of the feature map, or of the loss's gradient there, and what one splat's hits do with it.
 #pragma once
 
-#include "cpu/tile.h"
+#include "cpu/hits.h"
 
 namespace surfel {
 
@@ -23,11 +23,11 @@ class TileFeatures {
     __builtin_prefetch(values_of(position) + count_ - 1);
   }
 
-  void blend(int position, const SplatHits& hits, const Pack* weights);
-  void find_weight_gradients(int position, const SplatHits& hits, Pack* by_weights) const;
+  void blend(int position, const PackList& hits, const Pack* weights);
+  void find_weight_gradients(int position, const PackList& hits, Pack* by_weights) const;
 
   // Sums the gradients of the splat's first `count` values over the tile.
-  void unblend(const SplatHits& hits, const Pack* weights, int count, float* slot) const;
+  void unblend(const PackList& hits, const Pack* weights, int count, float* slot) const;
 
  private:
   SURFEL_INLINE const float* values_of(int position) const {

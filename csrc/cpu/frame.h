@@ -5,6 +5,8 @@
 // the blocks in which each splat counted, so the backward pass tests nothing. It writes each (tile, splat) gradient to
 // a slot of its own, and a surfel's slots are summed in a fixed order.
 //
+// For the L1 distortion, the forward pass also leaves two sums for each hit (hit_log.h).
+//
 // Features are blended in the same passes. A slot has room for the gradients of kSlotFeatures of them, so that its size
 // is bounded. If there are more, the tiles are replayed for each further lot.
 #pragma once
@@ -26,23 +28,35 @@ constexpr int kSlotFeatures = 32;
 using BlockSet = uint64_t;
 static_assert(kTileBlocks <= 64);
 
+// Surfels are projected in chunks. A view may see few of them, so each chunk's drawn splats are packed into its first
+// places, and the later stages go over those alone.
+constexpr int kChunk = 1024;
+
+struct Drawn {
+  uint32_t surfel, first_slot;
+  uint32_t depth_bits;  // a positive float's bits sort as it does
+  TileRange range;      // it has a slot for each
+};
+
 // One splat in one tile's list.
 struct Entry {
-  uint32_t surfel;
-  uint32_t depth_bits;  // a positive float's bits sort as it does
+  uint32_t surfel, place, slot, depth_bits;
 };
 
 struct Frame {
-  int tiles_across, tile_count;
-  Projected<float>* projected;  // per surfel; set only where its tile range is not empty
-  TileRange* ranges;            // per surfel
-  uint32_t* depth_bits;         // per surfel, until they are binned
-  uint32_t* first_slots;        // per surfel, and the total
+  int tiles_across, tile_count, chunk_count;
+  int* drawn_counts;            // per chunk
+  Drawn* drawn;                 // per place
+  Projected<float>* projected;  // per place
   uint32_t* tile_starts;        // per tile, and the total
-  int* tile_order;              // longest list first, so that threads finish together
+  int* tile_order;              // in which threads take them
   Entry* entries;
-  BlockSet* counted_blocks;  // per entry
-  RayEnd<Pack>* ray_ends;    // kTilePacks per tile
+  BlockSet* counted_blocks;      // per entry
+  bool* plain;                   // per entry: whether PlainHits will do
+  RayEnd<Pack>* ray_ends;        // kTilePacks per tile
+  const L1Sums<Pack>** l1_ends;  // per tile, for the L1 distortion alone
+
+  SURFEL_INLINE size_t entry_count() const { return tile_starts[tile_count]; }
 };
 
 struct Slots {
@@ -52,12 +66,19 @@ struct Slots {
   int feature_count;  // per slot
 
   SURFEL_INLINE float* features_of(size_t slot) const { return features + slot * feature_count; }
+
+  // Calls visit(slot) for those of the splat's that a tile wrote.
+  template <class Visit>
+  SURFEL_INLINE void for_each_written(const Drawn& splat, Visit visit) const {
+    for (size_t slot = splat.first_slot, end = slot + splat.range.count(); slot < end; ++slot)
+      if (written[slot]) visit(slot);
+  }
 };
 
 void project_surfels(const SurfelArrays&, const RenderOptions&, const Frame&, int32_t* radii);
-void bin_splats(const Runtime&, int surfel_count, Frame&);
+void bin_splats(const Runtime&, Frame&);
 void sort_by_depth(Entry* entries, int count);
-void blend_tiles(const RenderOptions&, const Frame&, const MapArrays& maps, const FeatureArrays&);
+void blend_tiles(const Runtime&, const RenderOptions&, const Frame&, const MapArrays& maps, const FeatureArrays&);
 void unblend_tiles(const RenderOptions&, const Frame&, const float* distortion, const MapArrays& gradients,
                    const FeatureArrays&, const Slots&);
 // These two take the lot of features that starts at channel `first`.

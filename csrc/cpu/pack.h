@@ -21,6 +21,8 @@ constexpr int kLanes = SURFEL_LANES;
 using Pack = float;
 using Mask = bool;
 
+using Words = uint32_t;
+
 SURFEL_INLINE uint32_t bits(Mask mask) { return mask; }
 
 template <int run>
@@ -30,6 +32,7 @@ void swap_runs(Pack&, Pack&, std::integer_sequence<int, 0>);  // never called: o
 
 using Floats = float __attribute__((vector_size(4 * kLanes), may_alias));
 using Ints = int32_t __attribute__((vector_size(4 * kLanes)));
+using Words = uint32_t __attribute__((vector_size(4 * kLanes)));
 
 struct Mask {
 #if SURFEL_LANES == 16
@@ -39,6 +42,7 @@ struct Mask {
 #endif
   friend SURFEL_INLINE Mask operator&&(Mask a, Mask b) { return {decltype(raw)(a.raw & b.raw)}; }
   friend SURFEL_INLINE Mask operator||(Mask a, Mask b) { return {decltype(raw)(a.raw | b.raw)}; }
+  friend SURFEL_INLINE Mask operator!(Mask a) { return {decltype(raw)(~a.raw)}; }
 };
 
 // GCC keeps AVX-512 comparisons in mask registers only when asked by name.
@@ -75,7 +79,9 @@ SURFEL_INLINE float lane(Pack pack, int index) { return pack.raw[index]; }
 SURFEL_INLINE Pack select(Mask mask, Pack yes, Pack no) {
   return Floats(_mm512_mask_mov_ps(no.raw, mask.raw, yes.raw));
 }
+SURFEL_INLINE Pack masked(Mask mask, Pack value) { return Floats(_mm512_maskz_mov_ps(mask.raw, value.raw)); }
 #else
+SURFEL_INLINE Pack masked(Mask mask, Pack value) { return Floats(mask.raw & Ints(value.raw)); }
 SURFEL_INLINE Pack select(Mask mask, Pack yes, Pack no) { return mask.raw ? yes.raw : no.raw; }
 #endif
 
@@ -113,35 +119,39 @@ SURFEL_INLINE Pack copysign(Pack a, Pack b) { return Floats(Ints(abs(a).raw) | (
 SURFEL_INLINE Pack reciprocal(Pack a) { return 1.f / a; }
 
 SURFEL_INLINE Pack floor(Pack a) {
+#if SURFEL_LANES >= 8
+  return Floats(SURFEL_X86(floor)(a.raw));
+#else
   const Pack truncated = __builtin_convertvector(__builtin_convertvector(a.raw, Ints), Floats);
   return select(abs(a) < 0x1p23f, truncated - select(truncated > a, 1.f, 0.f), a);
+#endif
 }
 
-// Relative error 2e-7.
-SURFEL_INLINE Pack exp2(Pack a) {
+// scale · 2^a, with a relative error of 3e-7, or rubbish where that is no normal number. The blending loops wait on
+// this, so its chain of steps is kept short.
+SURFEL_INLINE Pack scaled_exp2(Pack scale, Pack a) {
 #if SURFEL_LANES == 16
   const Pack fraction = Floats(_mm512_reduce_ps(a.raw, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC));
+  const Pack whole = Floats(_mm512_scalef_ps(scale.raw, (a - fraction).raw));
 #else
-  a = clamp(a, Pack(-125.f), Pack(126.f));
   const Pack rounded = a + 0x1.8p23f;  // leaves the nearest integer in the low bits
   const Pack fraction = a - (rounded - 0x1.8p23f);
+  const Pack whole = Floats(Words(scale.raw) + (Words(rounded.raw) << 23));
 #endif
-  Pack power = 1.3264727e-3f;
-  for (float coefficient : {9.6715129e-3f, 5.5507336e-2f, 2.4022242e-1f, 6.9314698e-1f, 1.f})
-    power = fma(power, fraction, coefficient);
-#if SURFEL_LANES == 16
-  return Floats(_mm512_scalef_ps(power.raw, (a - fraction).raw));
-#else
-  return Floats(Ints(power.raw) + (Ints(rounded.raw) << 23));
-#endif
+  auto pair = [&](float constant, float slope) { return fma(fraction, slope, constant); };
+  const Pack squared = fraction * fraction;
+  const Pack higher = fma(pair(9.6715129e-3f, 1.3264727e-3f), squared, pair(2.4022242e-1f, 5.5507336e-2f));
+  return whole * fma(higher, squared, pair(1.f, 6.9314698e-1f));
 }
 
-// For positive normal numbers; absolute error 2e-5.
+SURFEL_INLINE Pack exp2(Pack a) { return scaled_exp2(1.f, clamp(a, Pack(-125.f), Pack(126.f))); }
+
+// For positive normal numbers; absolute error 2e-6.
 SURFEL_INLINE Pack log2(Pack a) {
   const Pack exponent = __builtin_convertvector((Ints(a.raw) >> 23) - 127, Floats);
   const Pack mantissa = Floats((Ints(a.raw) & 0x7fffff) | 0x3f800000);
   const Pack t = (mantissa - 1.f) / (mantissa + 1.f), tt = t * t;
-  return exponent + 2.f * kLog2E * t * (1.f + tt * (1.f / 3 + tt * (1.f / 5 + tt * (1.f / 7))));
+  return exponent + 2.f * kLog2E * t * (1.f + tt * (1.f / 3 + tt * (1.f / 5 + tt * (1.f / 7 + tt * (1.f / 9)))));
 }
 
 // Seen as a 2×2 matrix of runs of `run` lanes, the pair is transposed.
@@ -185,6 +195,16 @@ SURFEL_INLINE Pack sum_each(Pack* packs) {
   }
 }
 
+// A positive float's bits sort as it does.
+SURFEL_INLINE Words bits_of(Pack pack) { return __builtin_bit_cast(Words, pack); }
+SURFEL_INLINE Pack from_bits(Words words) { return __builtin_bit_cast(Pack, words); }
+
+SURFEL_INLINE uint32_t word(const Words& words, int index) {
+  uint32_t value;
+  std::memcpy(&value, reinterpret_cast<const char*>(&words) + index * sizeof value, sizeof value);
+  return value;
+}
+
 SURFEL_INLINE float sum(Pack pack) { return lane(sum_each<1>(&pack), 0); }
 
 SURFEL_INLINE Pack load(const float* from) {
@@ -194,6 +214,15 @@ SURFEL_INLINE Pack load(const float* from) {
 }
 
 SURFEL_INLINE void store(float* to, Pack pack) { std::memcpy(to, &pack, sizeof pack); }
+
+// Writes past the cache, which then need not read what is there. `finish_streams` comes before another thread reads it.
+#if defined(__SSE2__) && SURFEL_LANES >= 8
+SURFEL_INLINE void stream(Pack& to, Pack pack) { SURFEL_X86(stream)(reinterpret_cast<float*>(&to), pack.raw); }
+SURFEL_INLINE void finish_streams() { _mm_sfence(); }
+#else
+SURFEL_INLINE void stream(Pack& to, Pack pack) { to = pack; }
+SURFEL_INLINE void finish_streams() {}
+#endif
 
 // Reads the first `width` floats, rounded up to whole packs, of each lane's row.
 template <class RowOf>
@@ -233,6 +262,15 @@ SURFEL_INLINE void prefetch(const float* start, int count) {
   for (int line = 0; line < count; line += 16) __builtin_prefetch(start + line);
 }
 
+// The line is the first to leave the cache again. In a loop, GCC's own built-in would keep sums out of registers.
+SURFEL_INLINE void prefetch_for_one_use(uintptr_t address) {
+#ifdef __SSE2__
+  asm volatile("prefetchnta (%0)" : : "r"(address));
+#else
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 0);
+#endif
+}
+
 template <class At>
 SURFEL_INLINE Pack make_pack(At at) {
   float values[kLanes];
@@ -241,8 +279,25 @@ SURFEL_INLINE Pack make_pack(At at) {
   return load(values);
 }
 
+template <class At>
+SURFEL_INLINE Words make_words(At at) {
+  uint32_t values[kLanes];
+  SURFEL_UNROLL
+  for (int index = 0; index < kLanes; ++index) values[index] = at(index);
+  return __builtin_bit_cast(Words, values);
+}
+
 SURFEL_INLINE Pack lane_indices() {
   return make_pack([](int index) { return float(index); });
+}
+
+// `offsets` are in bytes. On Zen 5 this is faster than the instruction for it.
+SURFEL_INLINE Pack gather(const void* start, const Words& offsets) {
+  return make_pack([&](int index) {
+    float value;
+    std::memcpy(&value, static_cast<const char*>(start) + word(offsets, index), sizeof value);
+    return value;
+  });
 }
 
 SURFEL_INLINE constexpr int whole_packs(int floats) { return divide_up(floats, kLanes) * kLanes; }

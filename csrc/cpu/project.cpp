@@ -4,7 +4,7 @@
 namespace surfel {
 namespace {
 
-constexpr int kChunk = 1024;
+constexpr int kLookAhead = 16;
 constexpr int kSumFloats = kFieldCount<SplatGradient>;
 
 // The surfels that share a pack. Spare lanes repeat the last one, and so store the same values to the same place.
@@ -14,11 +14,14 @@ struct Batch {
   template <Primitive primitive>
   Parameters<Pack> load_small(const SurfelArrays& arrays) const {
     Parameters<Pack> surfel;
-    arrays.for_each_small<primitive>([&](const float* array, int width, int first) {
-      for (int field = 0; field < width; ++field)
-        fields(surfel)[first + field] = make_pack([&](int row) { return array[surfels[row] * width + field]; });
-    });
+    arrays.for_each_small<primitive>(
+        [&](const float* array, int width, int first) { load_columns(array, width, fields(surfel) + first); });
     return surfel;
+  }
+
+  SURFEL_INLINE void load_columns(const float* array, int width, Pack* columns) const {
+    for (int field = 0; field < width; ++field)
+      columns[field] = make_pack([&](int row) { return array[surfels[row] * width + field]; });
   }
 
   void store_columns(float* array, int width, const Pack* columns) const {
@@ -31,30 +34,45 @@ struct Batch {
   }
 };
 
+// Projects the first `count` of the batch, without their colours. The drawn ones get the places from `place` on, and
+// the next free one is returned.
 template <Primitive primitive>
-__attribute__((flatten)) void project_batch(const Batch& batch, const SurfelArrays& surfels,
-                                            const RenderOptions& options, const Frame& frame, int32_t* radii) {
-  const Parameters<Pack> surfel = batch.load_small<primitive>(surfels);
+__attribute__((flatten)) size_t project_batch(const Batch& batch, int count, size_t place, const SurfelArrays& surfels,
+                                              const RenderOptions& options, const Frame& frame, int32_t* radii) {
   Projected<Pack> projected;
-  project<primitive>(surfel, options.camera, options.rules, projected);
-  for (int row = 0; row < kLanes; ++row) radii[batch.surfels[row]] = int32_t(lane(projected.footprint.radius, row));
-  if (!bits(projected.footprint.right > 0.f)) {
-    for (size_t index : batch.surfels) frame.ranges[index] = {};
-    return;
-  }
+  project<primitive>(batch.load_small<primitive>(surfels), options.camera, options.rules, projected);
+  const Footprint<Pack>& box = projected.footprint;
+  for (int row = 0; row < kLanes; ++row) radii[batch.surfels[row]] = int32_t(lane(box.radius, row));
+  const uint32_t drawn = bits(box.right > 0.f) & ((1u << count) - 1);
+  if (!drawn) return place;
 
+  static_assert(kFieldCount<Projected> % kLanes == 0);
+  Projected<float> unused, *records[kLanes];
+  for (int row = 0; row < kLanes; ++row) {
+    records[row] = drawn >> row & 1 ? frame.projected + place : &unused;
+    if (row < count) frame.drawn[place].surfel = batch.surfels[row];
+    place += drawn >> row & 1;
+  }
+  projected.splat.color = {0.f, 0.f, 0.f};
+  store_rows(kFieldCount<Projected>, [&](int row) { return fields(*records[row]); }, fields(projected));
+  return place;
+}
+
+// Gives the splats at `count` places from `first` their colours, and what binning needs.
+__attribute__((flatten)) void finish_batch(size_t first, int count, const SurfelArrays& surfels,
+                                           const RenderOptions& options, const Frame& frame) {
+  Batch batch;
+  for (int row = 0; row < kLanes; ++row) batch.surfels[row] = frame.drawn[first + std::min(row, count - 1)].surfel;
+  Parameters<Pack> surfel;
+  batch.load_columns(surfels.means, 3, fields(surfel.mean));
   Pack sh[kShFloats];
   load_rows(3 * sh_coefficients(options.sh_degree), batch.sh_rows(surfels.sh), sh);
-  projected.splat.color = sh_color(options.sh_degree, sh, view_offset(surfel, options.camera));
-  static_assert(kFieldCount<Projected> % kLanes == 0);
-  store_rows(
-      kFieldCount<Projected>, [&](int row) { return fields(frame.projected[batch.surfels[row]]); }, fields(projected));
-  const Footprint<Pack>& box = projected.footprint;
-  for (int row = 0; row < kLanes; ++row) {
-    frame.ranges[batch.surfels[row]] = tile_range(lane(box.left, row), lane(box.top, row), lane(box.right, row),
-                                                  lane(box.bottom, row), kTileWidth, kTileHeight);
-    const float depth = lane(projected.splat.depth, row);
-    std::memcpy(&frame.depth_bits[batch.surfels[row]], &depth, sizeof depth);
+  const Vec3<Pack> color = sh_color(options.sh_degree, sh, view_offset(surfel, options.camera));
+  for (int row = 0; row < count; ++row) {
+    auto& [splat, box] = frame.projected[first + row];
+    splat.color = {lane(color.x, row), lane(color.y, row), lane(color.z, row)};
+    frame.drawn[first + row].depth_bits = __builtin_bit_cast(uint32_t, splat.depth);
+    frame.drawn[first + row].range = tile_range(box.left, box.top, box.right, box.bottom, kTileWidth, kTileHeight);
   }
 }
 
@@ -75,23 +93,22 @@ __attribute__((flatten)) void project_batch_backward(const Batch& batch, const S
   Vec2<Pack> screen;
   const Parameters<Pack> gradient = project_backward<primitive>(
       batch.load_small<primitive>(surfels), sh, options.sh_degree, options.camera, options.rules, sums, screen);
-  std::fill(sh + active, sh + kShFloats, 0.f);
-  store_rows(kShFloats, batch.sh_rows(gradients.sh), sh);
+  std::fill(sh + active, sh + whole_packs(active), 0.f);
+  store_rows(active, batch.sh_rows(gradients.sh), sh);
   gradients.for_each_small<primitive>(
       [&](float* array, int width, int first) { batch.store_columns(array, width, fields(gradient) + first); });
   batch.store_columns(screen_gradients, 2, fields(screen));
 }
 
 // Returns whether any tile wrote a gradient for the surfel.
-bool sum_slots(const Frame& frame, const Slots& slots, size_t surfel, SumRow& sums) {
+bool sum_slots(const Slots& slots, const Drawn& splat, SumRow& sums) {
   bool any = false;
   SumRow total{};
-  for (uint32_t slot = frame.first_slots[surfel]; slot < frame.first_slots[surfel + 1]; ++slot) {
-    if (!slots.written[slot]) continue;
+  slots.for_each_written(splat, [&](size_t slot) {
     any = true;
     SURFEL_UNROLL
     for (int field = 0; field < kSumFloats; ++field) total[field] += fields(slots.gradients[slot])[field];
-  }
+  });
   std::memcpy(sums, total, sizeof total);
   return any;
 }
@@ -99,14 +116,19 @@ bool sum_slots(const Frame& frame, const Slots& slots, size_t surfel, SumRow& su
 template <Primitive primitive>
 void project_all(const SurfelArrays& surfels, const RenderOptions& options, const Frame& frame, int32_t* radii) {
   parallel_chunks(surfels.count, kChunk, [&](size_t begin, size_t end) {
+    size_t free = begin;
     for (size_t first = begin; first < end; first += kLanes) {
       Batch batch;
       for (int row = 0; row < kLanes; ++row) batch.surfels[row] = std::min(first + row, end - 1);
-      for (size_t next = first + kLanes; next < std::min(first + 2 * kLanes, end); ++next) {
-        prefetch(surfels.sh + next * kShFloats, 3 * sh_coefficients(options.sh_degree));
-        prefetch(fields(frame.projected[next]), kFieldCount<Projected>);
-      }
-      project_batch<primitive>(batch, surfels, options, frame, radii);
+      free = project_batch<primitive>(batch, std::min<int>(kLanes, end - first), free, surfels, options, frame, radii);
+    }
+    frame.drawn_counts[begin / kChunk] = free - begin;
+
+    // The SH are most of a surfel's bytes, so they are read for the drawn ones alone.
+    for (size_t first = begin, fetched = begin; first < free; first += kLanes) {
+      for (; fetched < std::min(first + kLanes + kLookAhead, free); ++fetched)
+        prefetch(surfels.sh + size_t(frame.drawn[fetched].surfel) * kShFloats, 3 * sh_coefficients(options.sh_degree));
+      finish_batch(first, std::min<int>(kLanes, free - first), surfels, options, frame);
     }
   });
 }
@@ -117,7 +139,7 @@ void project_all_backward(const SurfelArrays& surfels, const RenderOptions& opti
   parallel_chunks(surfels.count, kChunk, [&](size_t begin, size_t end) {
     auto clear = [&](float* array, int width, int = 0) { std::fill(array + begin * width, array + end * width, 0.f); };
     gradients.for_each_small<primitive>(clear);
-    clear(screen_gradients, 2);
+    clear(gradients.sh, kShFloats), clear(screen_gradients, 2);
 
     // Many surfels are hidden, so those with a gradient are gathered into full packs.
     Batch batch;
@@ -131,14 +153,10 @@ void project_all_backward(const SurfelArrays& surfels, const RenderOptions& opti
       project_batch_backward<primitive>(batch, sums, surfels, options, gradients, screen_gradients);
       filled = 0;
     };
-    for (size_t surfel = begin; surfel < end; ++surfel) {
-      if (!sum_slots(frame, slots, surfel, sums[filled])) {
-        for (int column = 0; column < kShFloats; column += kLanes)
-          store(gradients.sh + surfel * kShFloats + column, 0.f);
-        continue;
-      }
+    for (int index = 0; index < frame.drawn_counts[begin / kChunk]; ++index) {
+      if (!sum_slots(slots, frame.drawn[begin + index], sums[filled])) continue;
+      const size_t surfel = frame.drawn[begin + index].surfel;
       prefetch(surfels.sh + surfel * kShFloats, 3 * sh_coefficients(options.sh_degree));
-      prefetch(gradients.sh + surfel * kShFloats, kShFloats);
       surfels.for_each_small<primitive>(
           [&](const float* array, int width, int) { prefetch(array + surfel * width, 1); });
       batch.surfels[filled] = surfel;

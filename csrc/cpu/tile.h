@@ -12,9 +12,10 @@ struct Tile {
   int image_width;
   Entry* entries;
   BlockSet* counted_blocks;
+  bool* plain;
   int length;
   RayEnd<Pack>* ray_ends;
-  Pack first_x, first_y;  // the pixels of pack 0
+  Vec2<Pack> pixels[kTilePacks];
 
   Tile(const Frame& frame, const Camera& camera, const Rules& rules, int index)
       : frame(frame),
@@ -26,10 +27,13 @@ struct Tile {
         image_width(camera.width),
         entries(frame.entries + frame.tile_starts[index]),
         counted_blocks(frame.counted_blocks + frame.tile_starts[index]),
+        plain(frame.plain + frame.tile_starts[index]),
         length(frame.tile_starts[index + 1] - frame.tile_starts[index]),
-        ray_ends(frame.ray_ends + size_t(index) * kTilePacks),
-        first_x(make_pack([&](int lane) { return float(column * kTileWidth + local_x(0, lane)); })),
-        first_y(make_pack([&](int lane) { return float(row * kTileHeight + local_y(0, lane)); })) {}
+        ray_ends(frame.ray_ends + size_t(index) * kTilePacks) {
+    const Pack x = make_pack([&](int lane) { return float(column * kTileWidth + local_x(0, lane)); });
+    const Pack y = make_pack([&](int lane) { return float(row * kTileHeight + local_y(0, lane)); });
+    for (int pack = 0; pack < kTilePacks; ++pack) pixels[pack] = {x + kOffsets.pack_x[pack], y + kOffsets.pack_y[pack]};
+  }
 
   static constexpr int local_x(int pack, int lane) {
     return pack / kBlockPacks % kBlocksAcross * kBlockWidth + (pack % kBlockPacks * kLanes + lane) % kBlockWidth;
@@ -39,46 +43,24 @@ struct Tile {
   }
 
   struct Offsets {
-    float pack_x[kTilePacks], pack_y[kTilePacks], block_x[kTileBlocks], block_y[kTileBlocks];
+    float pack_x[kTilePacks], pack_y[kTilePacks];
 
-    constexpr Offsets() : pack_x(), pack_y(), block_x(), block_y() {
-      for (int pack = kTilePacks - 1; pack >= 0; --pack) {
-        block_x[pack / kBlockPacks] = pack_x[pack] = local_x(pack, 0);
-        block_y[pack / kBlockPacks] = pack_y[pack] = local_y(pack, 0);
-      }
+    constexpr Offsets() : pack_x(), pack_y() {
+      for (int pack = 0; pack < kTilePacks; ++pack) pack_x[pack] = local_x(pack, 0), pack_y[pack] = local_y(pack, 0);
     }
   };
   static const Offsets kOffsets;
 
-  SURFEL_INLINE Pack x(int pack) const { return first_x + kOffsets.pack_x[pack]; }
-  SURFEL_INLINE Pack y(int pack) const { return first_y + kOffsets.pack_y[pack]; }
+  const L1Sums<Pack>*& l1_end() const { return frame.l1_ends[row * frame.tiles_across + column]; }
 
   SURFEL_INLINE const Projected<float>& projected(int position) const {
-    return frame.projected[entries[position].surfel];
+    return frame.projected[entries[position].place];
   }
 
-  // A list leaps about in memory, so its records are asked for ahead of their turn.
+  // A list leaps about in memory, so its records are asked for ahead of their turn. Ask for many in a row: each may
+  // miss the TLB, which stalls the core, and only those close together do so at the same time.
   SURFEL_INLINE void prefetch(int position) const {
-    const char* record = reinterpret_cast<const char*>(&projected(position));
-    __builtin_prefetch(record);
-    __builtin_prefetch(record + 64);
-  }
-
-  SURFEL_INLINE BlockSet reached_blocks(const Projected<float>& projected) const {
-    const float left = column * kTileWidth, top = row * kTileHeight;
-    int begin = 0, end = kTileBlocks;
-    if constexpr (kLanes < 16) {  // with narrow packs it pays to skip the rows outside the footprint's box
-      begin = int(max(projected.footprint.top - top, 0.f)) / kBlockHeight * kBlocksAcross;
-      end = std::min(end, divide_up(int(projected.footprint.bottom - top), kBlockHeight) * kBlocksAcross);
-    }
-    BlockSet reached = 0;
-    for (int block = begin; block < end; block += kLanes) {
-      const Pack x = load(kOffsets.block_x + block) + left, y = load(kOffsets.block_y + block) + top;
-      if (kLanes < 8 && !bits(x < projected.footprint.right && x + float(kBlockWidth) > projected.footprint.left))
-        continue;
-      reached |= BlockSet(bits(reaches_block(projected, x, y, kBlockWidth, kBlockHeight))) << block;
-    }
-    return reached;
+    surfel::prefetch(fields(projected(position)), kFieldCount<Projected>);
   }
 
   // Calls visit(pack, lane, index in the image, pixels) for each run of a block's row that lies in one pack.
@@ -127,32 +109,13 @@ struct Tile {
 
 inline constexpr Tile::Offsets Tile::kOffsets{};
 
-// One splat's hits in a tile. From pixel to gradient is too long a chain for a core to overlap with the next, so the
-// loops find the next splat's hits before they blend this one's.
-struct SplatHits {
-  Hit<Pack> hits[kTilePacks];
-  int packs[kTilePacks];
-  int count;
-
-  // `prepare(pack, hit)` does what work it can ahead, too.
-  template <class Prepare>
-  SURFEL_INLINE void find(const Tile& tile, int position, Prepare prepare) {
-    const Splat<float>& splat = tile.projected(position).splat;
-    int found = 0;
-    for (BlockSet blocks = tile.counted_blocks[position]; blocks; blocks &= blocks - 1) {
-      const int first = __builtin_ctzll(blocks) * kBlockPacks;
-      for (int pack = first; pack < first + kBlockPacks; ++pack) {
-        Hit<Pack> hit = intersect(splat, tile.rules, tile.x(pack), tile.y(pack));
-        // Narrow packs often miss. Wide ones seldom do, and waiting to find out would cost more than it saves.
-        const bool keep = kLanes > 4 || bits(hit.valid);
-        prepare(pack, hit);
-        hits[found] = hit;
-        packs[found] = pack;
-        found += keep;
-      }
-    }
-    count = found;
-  }
-};
+// Calls run(rules), compiled once for each value of one rule, so that a loop inside need not test it.
+template <bool Rules::* rule, class Run>
+SURFEL_INLINE void with_rule(Rules rules, Run run) {
+  with_flag(rules.*rule, [&](auto constant) {
+    rules.*rule = constant;
+    run(rules);
+  });
+}
 
 }  // namespace surfel

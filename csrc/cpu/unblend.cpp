@@ -1,12 +1,12 @@
 // The backward pass over each tile.
 #include "cpu/features.h"
 #include "cpu/hit_log.h"
-#include "cpu/tile.h"
+#include "cpu/hits.h"
 
 namespace surfel {
 namespace {
 
-constexpr int kLookAhead = 8;
+constexpr int kLookAhead = 16;
 
 // A splat that counted somewhere in the tile.
 struct Visit {
@@ -21,42 +21,11 @@ const std::vector<Visit>& list_visits(const Tile& tile) {
   visits.resize(tile.length + 1);
   int count = 0;
   for (int position = 0; position < tile.length; ++position) {
-    visits[count].position = position;
+    visits[count] = {position, tile.entries[position].slot};
     count += tile.counted_blocks[position] != 0;
   }
   visits.resize(count);
-  for (Visit& visit : visits) {
-    const uint32_t surfel = tile.entries[visit.position].surfel;
-    const TileRange range = tile.frame.ranges[surfel];
-    visit.slot = tile.frame.first_slots[surfel] + (tile.row - range.top) * (range.right - range.left) +
-                 (tile.column - range.left);
-  }
   return visits;
-}
-
-// Calls take(visit, hits, weigh) for each splat, front to back, which must call weigh(index) once for each hit's
-// weight. Keeping the weights and depths from the forward pass would take 8 bytes a hit.
-template <class Take>
-__attribute__((flatten)) void replay(const Tile& tile, const std::vector<Visit>& visits, Take take) {
-  SplatHits hits;
-  Pack transmittances[kTilePacks];
-  std::fill_n(transmittances, kTilePacks, 1.f);
-  for (size_t turn = 0; turn < visits.size(); ++turn) {
-    tile.prefetch(visits[std::min(turn + kLookAhead, visits.size() - 1)].position);
-    const int position = visits[turn].position;
-    hits.find(tile, position,
-              [&](int pack, Hit<Pack>& hit) { keep_counted(hit, position + 1, tile.ray_ends[pack].last_position); });
-    take(visits[turn], hits, [&](int index) { return reweigh(hits.hits[index], transmittances[hits.packs[index]]); });
-  }
-}
-
-__attribute__((noinline)) HitLog* find_l1_sums(const Tile& tile, const std::vector<Visit>& visits) {
-  HitLog* logs = HitLog::of_thread();
-  replay(tile, visits, [&](Visit, const SplatHits& hits, auto weigh) {
-    for (int index = 0; index < hits.count; ++index) logs[hits.packs[index]].push(weigh(index), hits.hits[index].depth);
-  });
-  for (int pack = 0; pack < kTilePacks; ++pack) logs[pack].resolve();
-  return logs;
 }
 
 template <Channels channels, bool with_features>
@@ -69,6 +38,7 @@ __attribute__((flatten)) void unblend_tile(const RenderOptions& options, const T
   const std::vector<Visit>& visits = list_visits(tile);
   if (visits.empty()) return;
 
+  const L1Sums<Pack>* l1_sums = channels == Channels::kL1 ? tile.l1_end() : nullptr;
   BackwardRay<Pack> rays[kTilePacks];
   {
     auto read = [](float in_map, float& in_tile) { in_tile = in_map; };
@@ -80,42 +50,54 @@ __attribute__((flatten)) void unblend_tile(const RenderOptions& options, const T
       rays[pack].template start<channels>(tile.ray_ends[pack], upstream[pack], rendered[pack].distortion,
                                           options.background_color(), options.ndc_scale);
   }
-  HitLog* logs = channels == Channels::kL1 ? find_l1_sums(tile, visits) : nullptr;
   TileFeatures by_feature_map(tile, features, 0, features.count);
   if constexpr (with_features) by_feature_map.read_map();
 
-  SplatHits found[2];
-  auto find_hits = [&](int turn) {
-    const int position = visits[turn].position;
-    found[turn % 2].find(tile, position,
-                         [&](int pack, Hit<Pack>& hit) { keep_counted(hit, position + 1, rays[pack].last_position); });
+  auto prefetch_visits = [&](int first, int last) {
+    for (int turn = last; turn >= std::max(first, 0); --turn) {
+      const Visit visit = visits[turn];
+      tile.prefetch(visit.position);
+      __builtin_prefetch(&slots.gradients[visit.slot], 1);
+      __builtin_prefetch(&slots.gradients[visit.slot].absolute_pull.y, 1);
+      if constexpr (with_features) {
+        by_feature_map.prefetch(visit.position);
+        prefetch(slots.features_of(visit.slot), slots.feature_count);
+      }
+    }
   };
+  SplatHits found[2];
+  auto find_hits = [&](int turn) { found[turn % 2].find(tile, visits[turn].position); };
   find_hits(visits.size() - 1);
   for (int turn = int(visits.size()) - 1; turn >= 0; --turn) {
-    const Visit ahead = visits[std::max(turn - kLookAhead, 0)], visit = visits[turn];
-    tile.prefetch(ahead.position);
-    __builtin_prefetch(&slots.gradients[ahead.slot], 1);
-    __builtin_prefetch(&slots.gradients[ahead.slot].absolute_pull.y, 1);
-    if constexpr (with_features) {
-      by_feature_map.prefetch(ahead.position);
-      prefetch(slots.features_of(ahead.slot), slots.feature_count);
-    }
+    const Visit visit = visits[turn];
+    const int done = int(visits.size()) - 1 - turn;
+    if (done % kLookAhead == 0) prefetch_visits(turn - 2 * kLookAhead + 1, done ? turn - kLookAhead : turn);
     if (turn > 0) find_hits(turn - 1);
 
-    const Splat<float>& splat = tile.projected(visit.position).splat;
-    SplatGradient<Pack> sums{};
+    const Splat<float> splat = copy_of(tile.projected(visit.position).splat);
     const SplatHits& hits = found[turn % 2];
     [[maybe_unused]] Pack by_weights[kTilePacks], weights[kTilePacks];
     if constexpr (with_features) by_feature_map.find_weight_gradients(visit.position, hits, by_weights);
-    for (int index = 0; index < hits.count; ++index) {
-      const int pack = hits.packs[index];
-      const L1Sums<Pack> l1 = channels == Channels::kL1 ? logs[pack].pop() : L1Sums<Pack>{};
-      const Pack weight =
-          rays[pack].template unblend<channels, with_features>(splat, tile.rules, hits.hits[index], visit.position + 1,
-                                                               l1, with_features ? by_weights[index] : Pack(0.f), sums);
-      if constexpr (with_features) weights[index] = weight;
-    }
-    store_sums<kFieldCount<SplatGradient>>(fields(sums), fields(slots.gradients[visit.slot]));
+    const int count = hits.count;
+    hits.with_hits([&](const auto* each) {
+      // Two loops, so that the sums of each fit in registers. The first goes backward, as the L1Sums are read.
+      SplatGradient<Pack> sums{};
+      Pack by_surfaces[kTilePacks], by_depths[kTilePacks];
+      for (int index = count - 1; index >= 0; --index) {
+        const int pack = hits.packs[index];
+        const L1Sums<Pack> l1 = channels == Channels::kL1 ? read_backward(--l1_sums) : L1Sums<Pack>{};
+        const auto [weight, by_surface, by_depth] = rays[pack].template unblend<channels, with_features>(
+            splat, each[index], hits.densities[index], visit.position + 1, l1,
+            with_features ? by_weights[index] : Pack(0.f), sums);
+        by_surfaces[index] = by_surface, by_depths[index] = by_depth;
+        if constexpr (with_features) weights[index] = weight;
+      }
+      with_rule<&Rules::signal_absolute>(tile.rules, [&](const Rules& rules) {
+        for (int index = 0; index < count; ++index)
+          intersect_backward<channels>(splat, rules, each[index], by_surfaces[index], by_depths[index], sums);
+      });
+      store_sums<kFieldCount<SplatGradient>>(fields(sums), fields(slots.gradients[visit.slot]));
+    });
     if constexpr (with_features)
       by_feature_map.unblend(hits, weights, slots.feature_count, slots.features_of(visit.slot));
   }
@@ -146,11 +128,16 @@ void unblend_feature_tiles(const RenderOptions& options, const Frame& frame, con
     if (visits.empty()) return;
     TileFeatures by_feature_map(tile, features, first, count);
     by_feature_map.read_map();
-    replay(tile, visits, [&](Visit visit, const SplatHits& hits, auto weigh) {
-      Pack weights[kTilePacks];
-      for (int index = 0; index < hits.count; ++index) weights[index] = weigh(index);
-      by_feature_map.unblend(hits, weights, count, slots.features_of(visit.slot));
-    });
+    SplatHits hits;
+    Pack transmittances[kTilePacks], weights[kTilePacks];
+    std::fill_n(transmittances, kTilePacks, 1.f);
+    for (size_t next = 0; next < visits.size(); ++next) {
+      tile.prefetch(visits[std::min(next + kLookAhead, visits.size() - 1)].position);
+      hits.find(tile, visits[next].position);
+      for (int index = 0; index < hits.count; ++index)
+        weights[index] = reweigh(hits.densities[index], transmittances[hits.packs[index]]);
+      by_feature_map.unblend(hits, weights, count, slots.features_of(visits[next].slot));
+    }
   });
 }
 

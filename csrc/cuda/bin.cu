@@ -62,7 +62,7 @@ __device__ uint32_t for_each_slot(const Frame& frame, int surfel, uint32_t first
 }
 
 __global__ void count_slots(Frame frame, DepthOrder order) {
-  const int rank = thread_index();
+  const int rank = dealt_index();
   const uint32_t count = for_each_slot(frame, order.drawn_surfel(rank), 0, [](int, uint32_t, int) {});
   if (rank <= order.count) order.first_slots[rank] = count;
 }
@@ -73,7 +73,7 @@ __global__ void fill_unused(uint32_t* slot_tiles, Frame frame) {
 
 // A frame that does not fit gets no slots at all. The budget's status then keeps it from being used.
 __global__ void emit_slots(Frame frame, DepthOrder order, uint32_t* slot_tiles) {
-  const int rank = thread_index();
+  const int rank = dealt_index();
   const int surfel = order.first_slots[order.count] <= frame.capacity ? order.drawn_surfel(rank) : -1;
   const uint32_t first = surfel < 0 ? 0 : order.first_slots[rank];
   const uint32_t count = for_each_slot(frame, surfel, first, [&](int owner, uint32_t slot, int tile) {

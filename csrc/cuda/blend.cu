@@ -6,10 +6,10 @@ namespace surfel {
 namespace {
 
 template <Channels channels>
-__global__ void __launch_bounds__(kWarp) blend_kernel(RenderOptions options, Frame frame, MapArrays maps) {
+__global__ void SURFEL_WARP_KERNEL(SURFEL_BLEND_WARPS)
+    blend_kernel(RenderOptions options, Frame frame, MapArrays maps) {
   __shared__ Splat<float> splats[kWarp];
   const Tile tile(frame, options.rules);
-  const RayPixel corner(frame, blockIdx.x, 0);
   Ray<float> rays[kTileBlocks];
   for_each_block(kAllBlocks, [&](int block) {
     if (!tile.pixel(block).inside(options.camera)) rays[block].transmittance = -1.f;
@@ -23,25 +23,31 @@ __global__ void __launch_bounds__(kWarp) blend_kernel(RenderOptions options, Fra
     const int position = first + lane_index();
     unsigned reached = 0;
     if (position < tile.length) {
-      const Projected<float> projected = tile.projected(tile.slot(position));
+      const Projected<float>& projected = tile.projected(tile.slot(position));
       splats[lane_index()] = projected.splat;
+      const float left = tile.x - lane_index() % kBlockWidth, top = tile.y - lane_index() / kBlockWidth;
       for_each_block(open, [&](int block) {
-        const float top = corner.y + block * kBlockHeight;
-        reached |= reaches_block(projected, float(corner.x), top, kBlockWidth, kBlockHeight) << block;
+        reached |= reaches_block(projected, left, top + block * kBlockHeight, kBlockWidth, kBlockHeight) << block;
       });
+      const Span<float> xs{left, left + (kTileWidth - 1)}, ys{top, top + (kTileHeight - 1)};
+      if (reached && is_plain(projected, tile.rules, xs, ys)) reached |= kPlainFlag;
     }
 
     const Turns turns = Turns::from_lanes(reached);
     Turns counted{};
     Tile::take_turns<false>(splats, turns, [&](const Splat<float>& splat, int turn) {
-      for_each_block(turns.blocks_of(turn), [&](int block) {
-        Hit<float> hit = tile.hit(splat, block);
-        if (!__any_sync(kAllLanes, hit.valid && rays[block].open())) return;
-        rays[block].template blend<channels>(splat, tile.rules, hit, first + turn + 1);
-        counted.of_block[block] |= 1u << turn;
+      with_hit(turns.is_plain(turn), [&](auto hit) {
+        for_each_block(turns.blocks_of(turn), [&](int block) {
+          const bool met = tile.meets(splat, block, hit) && rays[block].open();
+          if (!__any_sync(kAllLanes, met)) return;
+          if (met)
+            rays[block].template blend<channels>(splat, tile.rules, hit, density_of(splat, hit), first + turn + 1);
+          counted.of_block[block] |= 1u << turn;
+        });
       });
     });
-    if (position < tile.length) frame.counted_blocks[tile.start + position] = counted.blocks_of(lane_index());
+    const unsigned blocks = counted.blocks_of(lane_index()), flag = turns.is_plain(lane_index()) ? kPlainFlag : 0;
+    if (position < tile.length) frame.counted_blocks[tile.start + position] = blocks ? blocks | flag : 0;
   }
 
   for_each_block(kAllBlocks, [&](int block) {

@@ -18,7 +18,7 @@ __global__ void __launch_bounds__(kWarp)
         if (turns.blocks_of(lane_index())) values[lane_index()] = FeatureGroup::of_slot(features, frame, slot, first);
       },
       [&](const Splat<float>& splat, const Turn& turn) {
-        weights.take(tile, splat, turn, [&](int block, const Hit<float>&, float weight) {
+        weights.take(tile, splat, turn, [&](int block, const Layer<float>&, float weight) {
           blend_features<kFeatureGroup>(values[turn.lane].channels, weight, pixels[block].channels);
         });
       });
@@ -44,7 +44,7 @@ __global__ void __launch_bounds__(kWarp)
   const int own_channel = Sum::index();
   tile.replay<false>([&](const Splat<float>& splat, const Turn& turn) {
     FeatureGroup sums{};
-    weights.take(tile, splat, turn, [&](int block, const Hit<float>&, float weight) {
+    weights.take(tile, splat, turn, [&](int block, const Layer<float>&, float weight) {
       unblend_features<kFeatureGroup>(by_pixels[block].channels, weight, sums.channels);
     });
     const float sum = Sum::of(sums.channels);

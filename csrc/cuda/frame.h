@@ -4,17 +4,23 @@
 // A tile belongs to one warp, so blending needs no barrier and no sum across warps. Lanes are the pixels of a block;
 // each lane has one pixel in each of the tile's blocks. The backward pass sums a splat's gradient over the warp into
 // its slot, and a surfel's slots are then summed in a fixed order. No kernel uses an atomic.
+// tuning.h has the sizes that a build may change.
 #pragma once
 
+#include "cuda/tuning.h"
 #include "kernels.h"
 
 namespace surfel {
 
 constexpr int kWarp = 32;
-constexpr int kBlockWidth = 8, kBlockHeight = kWarp / kBlockWidth;
-constexpr int kTileBlocks = 2;  // one above the other
+constexpr int kBlockWidth = SURFEL_BLOCK_WIDTH, kBlockHeight = kWarp / kBlockWidth;
+constexpr int kTileBlocks = SURFEL_TILE_BLOCKS;  // one above the other
 constexpr int kTileWidth = kBlockWidth, kTileHeight = kTileBlocks * kBlockHeight;
 constexpr int kTileRays = kTileBlocks * kWarp;
+static_assert(kWarp % kBlockWidth == 0 && kTileBlocks >= 1 && kTileBlocks <= 7);
+
+// Beside a set of blocks, it says that PlainHits will do for the splat in this tile.
+constexpr unsigned kPlainFlag = 1u << kTileBlocks;
 
 // Features go in groups of this many channels, whose gradients borrow the slots once the surfels' own are summed.
 constexpr int kFeatureGroup = 16;
@@ -33,7 +39,7 @@ struct Frame {
   int capacity;                 // of the arrays per slot and per entry
   uint32_t* slot_surfels;       // per slot
   uint32_t* entry_slots;        // the tiles' lists, one after another
-  uint8_t* counted_blocks;      // per entry, as far as its tile was blended
+  uint8_t* counted_blocks;      // per entry, as far as its tile was blended; with kPlainFlag
   uint32_t* tile_starts;        // per tile, and the total
   RayEnd<float>* ray_ends;      // kTileRays per tile
 
@@ -48,6 +54,8 @@ struct Frame {
 };
 
 struct Slots {
+  enum : uint8_t { kByTile = 1, kFolded = 2 };  // the flags in `written`
+
   SplatGradient<float>* gradients;
   uint8_t* written;
 };

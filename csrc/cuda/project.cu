@@ -5,7 +5,8 @@
 namespace surfel {
 namespace {
 
-constexpr uint32_t kMaxSlotsAlone = 32;  // a surfel with more is summed by the whole warp
+// A surfel with more slots than the first is summed by its whole warp, and with more than the second by a block.
+constexpr uint32_t kMaxSlotsAlone = 32, kMaxSlotsInWarp = 256;
 
 // The warp's SH rows pass through shared memory, so that global memory is read and written in whole lines.
 // The odd stride puts each lane's row in other banks.
@@ -65,7 +66,7 @@ __global__ void __launch_bounds__(kWarp)
 __device__ bool add_slots(const Slots& slots, SlotRange range, int first, int stride, SplatGradient<float>& sums) {
   bool any = false;
   for (uint32_t slot = range.first + first; slot < range.first + range.count; slot += stride) {
-    if (!slots.written[slot]) continue;
+    if (!(slots.written[slot] & Slots::kByTile)) continue;
     any = true;
     const SplatGradient<float> gradient = slots.gradients[slot];
     SURFEL_UNROLL
@@ -74,10 +75,40 @@ __device__ bool add_slots(const Slots& slots, SlotRange range, int first, int st
   return any;
 }
 
+// Gives each of the largest surfels a block, which leaves the sum of all its slots in the first.
+__global__ void __launch_bounds__(kThreads) fold_slots(Frame frame, Slots slots, int count) {
+  constexpr int kWarps = kThreads / kWarp;
+  __shared__ unsigned votes[kWarps];
+  __shared__ SplatGradient<float> warp_sums[kWarps];
+  const bool largest = dealt_index() < count && frame.slot_ranges[dealt_index()].count > kMaxSlotsInWarp;
+  const unsigned vote = __ballot_sync(kAllLanes, largest);
+  if (lane_index() == 0) votes[threadIdx.x / kWarp] = vote;
+  __syncthreads();
+  for (int warp = 0; warp < kWarps; ++warp)
+    for (unsigned lanes = votes[warp]; lanes; lanes &= lanes - 1) {
+      const int owner = warp * kWarp + __ffs(lanes) - 1;
+      const SlotRange range = frame.slot_ranges[size_t(owner) * gridDim.x + blockIdx.x];
+      SplatGradient<float> share{};
+      const bool any = __syncthreads_or(add_slots(slots, range, threadIdx.x, kThreads, share));
+      if (!any) continue;
+      const float sum = GradientSum::of(fields(share));
+      if (GradientSum::index() >= 0) fields(warp_sums[threadIdx.x / kWarp])[GradientSum::index()] = sum;
+      __syncthreads();
+      if (threadIdx.x < kFieldCount<SplatGradient>) {
+        float total = 0;
+        for (const SplatGradient<float>& each : warp_sums) total += fields(each)[threadIdx.x];
+        fields(slots.gradients[range.first])[threadIdx.x] = total;
+      }
+      if (threadIdx.x == 0) slots.written[range.first] |= Slots::kFolded;
+    }
+}
+
+// `fold_slots` comes first.
 __device__ bool sum_slots(const Slots& slots, SlotRange range, SplatGradient<float>& sums) {
   __shared__ SplatGradient<float> handed_over;
-  const bool large = range.count > kMaxSlotsAlone;
-  bool any = !large && add_slots(slots, range, 0, 1, sums);
+  const bool folded = range.count > kMaxSlotsInWarp, large = !folded && range.count > kMaxSlotsAlone;
+  bool any = folded ? slots.written[range.first] & Slots::kFolded : !large && add_slots(slots, range, 0, 1, sums);
+  if (folded && any) sums = slots.gradients[range.first];
   for_each_voter(large, [&](int owner) {
     const SlotRange shared{__shfl_sync(kAllLanes, range.first, owner), __shfl_sync(kAllLanes, range.count, owner)};
     SplatGradient<float> share{};
@@ -92,7 +123,7 @@ __device__ bool sum_slots(const Slots& slots, SlotRange range, SplatGradient<flo
 }
 
 template <Primitive primitive>
-__global__ void __launch_bounds__(kWarp)
+__global__ void SURFEL_WARP_KERNEL(SURFEL_PROJECT_BACKWARD_WARPS)
     project_backward_kernel(SurfelArrays surfels, RenderOptions options, Frame frame, Slots slots,
                             SurfelArrays gradients, float* screen_gradients) {
   __shared__ ShRows sh;
@@ -141,6 +172,7 @@ void project_surfels(const Stream& stream, const SurfelArrays& surfels, const Re
 void project_surfels_backward(const Stream& stream, const SurfelArrays& surfels, const RenderOptions& options,
                               const Frame& frame, const Slots& slots, const SurfelArrays& gradients,
                               float* screen_gradients) {
+  stream.launch_over(fold_slots, surfels.count, kThreads, frame, slots, surfels.count);
   with_constant<Primitive::kGaussian>(options.primitive, [&](auto primitive) {
     stream.launch_over(project_backward_kernel<decltype(primitive)::value>, surfels.count, kWarp, surfels, options,
                        frame, slots, gradients, screen_gradients);
@@ -149,6 +181,7 @@ void project_surfels_backward(const Stream& stream, const SurfelArrays& surfels,
 
 void sum_feature_slots(const Stream& stream, const Frame& frame, const Slots& slots, int surfel_count,
                        const FeatureArrays& features, int first) {
+  stream.launch_over(fold_slots, surfel_count, kThreads, frame, slots, surfel_count);
   stream.launch_over(sum_feature_slots_kernel, surfel_count, kWarp, frame, slots, size_t(surfel_count), features,
                      first);
 }

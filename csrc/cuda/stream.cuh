@@ -1,6 +1,7 @@
 // The host's side of a call: torch's device and stream, launches, and the few steps that all stages share.
 #pragma once
 
+#include <cuda.h>
 #include <cuda_runtime.h>
 
 #include <stdexcept>
@@ -14,19 +15,44 @@ inline void check(cudaError_t status) {
   if (status != cudaSuccess) throw std::runtime_error(std::string("CUDA: ") + cudaGetErrorString(status));
 }
 
-// Makes the runtime's device the current one for as long as it lives.
+// Makes a device the current one for as long as it lives. It then puts back the thread's context, not its device: a
+// thread that has none counts as being on GPU 0, and going back to that would make a context there.
+class DeviceGuard {
+ public:
+  explicit DeviceGuard(int device) {
+    static const auto get_current = from_driver<decltype(cuCtxGetCurrent)>("cuCtxGetCurrent");
+    static const auto set_current = from_driver<decltype(cuCtxSetCurrent)>("cuCtxSetCurrent");
+    set_current_ = set_current;
+    if (get_current(&previous_) != CUDA_SUCCESS) previous_ = nullptr;
+    check(cudaSetDevice(device));
+  }
+  DeviceGuard(const DeviceGuard&) = delete;
+  ~DeviceGuard() { set_current_(previous_); }
+
+ private:
+  // Found at run time, so that the module also loads where there is no driver.
+  template <class Function>
+  static Function* from_driver(const char* name) {
+    void* function = nullptr;
+#if CUDART_VERSION >= 12050
+    check(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault));
+#else
+    check(cudaGetDriverEntryPoint(name, &function, cudaEnableDefault));
+#endif
+    if (!function) throw std::runtime_error(std::string("CUDA: the driver has no ") + name);
+    return reinterpret_cast<Function*>(function);
+  }
+
+  decltype(cuCtxSetCurrent)* set_current_;
+  CUcontext previous_;
+};
+
 class Stream {
  public:
   const Runtime& runtime;
 
-  explicit Stream(const Runtime& runtime) : runtime(runtime), handle_(static_cast<cudaStream_t>(runtime.stream)) {
-    check(cudaGetDevice(&previous_device_));
-    check(cudaSetDevice(runtime.device));
-  }
-  Stream(const Stream&) = delete;
-  ~Stream() {
-    if (previous_device_ != runtime.device) cudaSetDevice(previous_device_);
-  }
+  explicit Stream(const Runtime& runtime)
+      : runtime(runtime), handle_(static_cast<cudaStream_t>(runtime.stream)), guard_(runtime.device) {}
 
   template <class... Parameters, class... Arguments>
   void launch(void (*kernel)(Parameters...), dim3 grid, int threads, const Arguments&... arguments) const {
@@ -63,7 +89,7 @@ class Stream {
 
  private:
   cudaStream_t handle_;
-  int previous_device_;
+  DeviceGuard guard_;
 };
 
 }  // namespace surfel

@@ -17,17 +17,20 @@ struct RayPixel {
   __device__ size_t index(const Camera& camera) const { return size_t(y) * camera.width + x; }
 };
 
-// For each block, which of the 32 splats in hand visit it.
+// For each block, which of the 32 splats in hand visit it; and which of them are plain.
 struct Turns {
-  unsigned of_block[kTileBlocks];
+  unsigned of_block[kTileBlocks], plain;
 
   __device__ static Turns from_lanes(unsigned blocks) {
     Turns turns;
     SURFEL_UNROLL
     for (int block = 0; block < kTileBlocks; ++block)
       turns.of_block[block] = __ballot_sync(kAllLanes, blocks >> block & 1);
+    turns.plain = __ballot_sync(kAllLanes, blocks & kPlainFlag);
     return turns;
   }
+
+  __device__ bool is_plain(int turn) const { return plain >> turn & 1; }
 
   __device__ unsigned blocks_of(int turn) const {
     unsigned blocks = 0;
@@ -50,7 +53,14 @@ struct Turn {
   float position;  // in the tile's list, from 1
   uint32_t slot;
   unsigned blocks;
+  bool plain;
 };
+
+// Calls run(hit), with an empty one of the kind that will do.
+template <class Run>
+__device__ void with_hit(bool plain, Run run) {
+  plain ? run(PlainHit<float>{}) : run(Hit<float>{});
+}
 
 struct Tile {
   const Frame& frame;
@@ -74,8 +84,9 @@ struct Tile {
     return frame.projected[frame.slot_surfels[slot]];
   }
 
-  __device__ Hit<float> hit(const Splat<float>& splat, int block) const {
-    return intersect(splat, rules, x, y + block * kBlockHeight);
+  template <class AnyHit>
+  __device__ bool meets(const Splat<float>& splat, int block, AnyHit& hit) const {
+    return intersect(splat, rules, x, y + block * kBlockHeight, hit);
   }
 
   // How much of the list counted for any ray.
@@ -113,8 +124,8 @@ struct Tile {
       const Turns turns = Turns::from_lanes(blocks);
       fetch(turns, own_slot);
       take_turns<backward>(splats, turns, [&](const Splat<float>& splat, int turn) {
-        visit(splat,
-              Turn{turn, float(first + turn + 1), __shfl_sync(kAllLanes, own_slot, turn), turns.blocks_of(turn)});
+        visit(splat, Turn{turn, float(first + turn + 1), __shfl_sync(kAllLanes, own_slot, turn), turns.blocks_of(turn),
+                          turns.is_plain(turn)});
       });
     }
   }
@@ -149,9 +160,11 @@ struct Weights {
   // Calls visit(block, hit, weight) for each ray in which the splat counted.
   template <class Visit>
   __device__ void take(const Tile& tile, const Splat<float>& splat, const Turn& turn, Visit visit) {
-    for_each_block(turn.blocks, [&](int block) {
-      const Hit<float> hit = tile.hit(splat, block);
-      if (hit.valid && turn.position <= last_positions[block]) visit(block, hit, reweigh(hit, transmittances[block]));
+    with_hit(turn.plain, [&](auto hit) {
+      for_each_block(turn.blocks, [&](int block) {
+        if (tile.meets(splat, block, hit) && turn.position <= last_positions[block])
+          visit(block, hit, reweigh(density_of(splat, hit), transmittances[block]));
+      });
     });
   }
 };

@@ -13,6 +13,10 @@ constexpr int kThreads = 256;  // in the kernels that are not one warp to a bloc
 __device__ inline int64_t thread_index() { return int64_t(blockIdx.x) * blockDim.x + threadIdx.x; }
 __device__ inline int lane_index() { return threadIdx.x % kWarp; }
 
+// Another numbering of the threads, in which neighbours fall to different blocks. Large surfels come in crowds, by
+// depth and by age, and this keeps one warp from getting a whole crowd.
+__device__ inline int64_t dealt_index() { return int64_t(threadIdx.x) * gridDim.x + blockIdx.x; }
+
 // Calls visit(lane) for each lane that voted yes, lowest first.
 template <class Visit>
 __device__ void for_each_voter(bool vote, Visit visit) {

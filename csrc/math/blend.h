@@ -11,58 +11,84 @@ constexpr float kMinTransmittance = 1e-4f;
 // What a pass computes. Each level after kColor adds depths and normals; the last two add a distortion.
 enum class Channels { kColor, kGeometry, kSquaredNdc, kL1 };
 
+// All that the way forward needs of a hit.
 template <class F>
-struct Hit {
-  Vec2<F> offset, filter_offset;  // of the pixel, from the splat's origin and from its filter's centre
-  F u, v, rho;                    // rho is the smaller of u² + v² and the filter's (eq. 11)
+struct Layer {
+  F exponent;  // of two, in the Gaussian
   F depth, inverse_depth;
-  F density, alpha;  // opacity × Gaussian, before and after the clamp
-  MaskOf<F> on_surface, valid;
 };
 
-// Both passes must agree on `valid` to the last bit, so no product here is left for the compiler to fuse.
+// A hit of a splat that is plain in this tile (footprint.h): its filter does not count there, and its plane lies well
+// in front of the camera. Most are, and they need less work.
 template <class F>
-SURFEL_INLINE Hit<F> intersect(const Splat<float>& splat, const Rules& rules, F x, F y) {
-  Hit<F> hit;
+struct PlainHit : Layer<F> {
+  static constexpr bool kPlain = true;
+
+  F u, v;
+};
+
+template <class F>
+struct Hit : PlainHit<F> {
+  static constexpr bool kPlain = false;
+
+  Vec2<F> filter_offset;  // of the pixel, from the filter's centre
+  MaskOf<F> on_surface;
+};
+
+// Returns where there is a hit. Both passes must agree on that to the last bit, so no product here is left for the
+// compiler to fuse.
+template <class F, class AnyHit>
+SURFEL_INLINE MaskOf<F> intersect(const Splat<float>& splat, const Rules& rules, F x, F y, AnyHit& hit) {
   const F dx = x - splat.origin.x, dy = y - splat.origin.y;
   F h = fma(dx, F(splat.slope.x), fma(dy, F(splat.slope.y), F(1.f)));
   F inverse_h = reciprocal(h);
-  hit.offset = {dx, dy};
-  hit.u = fma(dx, F(splat.to_u.x), dy * splat.to_u.y) * inverse_h;
-  hit.v = fma(dx, F(splat.to_v.x), dy * splat.to_v.y) * inverse_h;
+  const F u_by_h = fma(dx, F(splat.to_u.x), dy * splat.to_u.y), v_by_h = fma(dx, F(splat.to_v.x), dy * splat.to_v.y);
+  hit.u = u_by_h * inverse_h, hit.v = v_by_h * inverse_h;
 
-  hit.filter_offset = {dx - splat.filter_centre.x, dy - splat.filter_centre.y};
-  const F surface_rho = fma(hit.u, hit.u, square(hit.v));
-  const F filter_rho =
-      rules.filter_sharpness * fma(hit.filter_offset.x, hit.filter_offset.x, square(hit.filter_offset.y));
-  hit.on_surface = surface_rho <= filter_rho;
-  hit.rho = min(surface_rho, filter_rho);
-  hit.density = exp2(hit.rho * (-0.5f * kLog2E)) * splat.opacity;
-  hit.alpha = min(hit.density, F(kMaxAlpha));
-
-  if (rules.filter_at_centre_depth) {
-    auto off_surface = [&](F& value, float at_centre) { value = select(hit.on_surface, value, F(at_centre)); };
-    off_surface(h, 1.f), off_surface(inverse_h, 1.f), off_surface(hit.u, 0.f), off_surface(hit.v, 0.f);
+  // Eq. 11, in powers of two. As little as possible waits for the division.
+  constexpr float kFalloff = -0.5f * kLog2E;
+  F exponent = (fma(u_by_h, u_by_h, square(v_by_h)) * kFalloff) * square(inverse_h);
+  if constexpr (!AnyHit::kPlain) {
+    const Vec2<F> offset{dx - splat.filter_centre.x, dy - splat.filter_centre.y};
+    const F of_filter = fma(offset.x, offset.x, square(offset.y)) * (kFalloff * rules.filter_sharpness);
+    hit.filter_offset = offset;
+    hit.on_surface = exponent >= of_filter;
+    exponent = max(exponent, of_filter);
+    if (rules.filter_at_centre_depth) {
+      h = select(hit.on_surface, h, F(1.f)), inverse_h = select(hit.on_surface, inverse_h, F(1.f));
+      hit.u = masked(hit.on_surface, hit.u), hit.v = masked(hit.on_surface, hit.v);
+    }
   }
+  hit.exponent = exponent;
   hit.depth = inverse_h * splat.depth;
   hit.inverse_depth = h * splat.inverse_depth;
-  hit.valid = h > 0.f && hit.depth >= kNear && hit.density >= kMinAlpha;
-  return hit;
+  const auto dense_enough = exponent >= splat.least_exponent;
+  if constexpr (AnyHit::kPlain) return dense_enough;
+  return h > 0.f && hit.depth >= kNear && dense_enough;
 }
 
-// Zeroes the lanes that do not count, whose values may be infinite. The updates below then leave them as they are.
+// Empties the other lanes, so that the updates below leave their rays as they are.
 template <class F>
-SURFEL_INLINE void keep_only(Hit<F>& hit, MaskOf<F> counts) {
-  auto keep = [&](F& value) { value = select(counts, value, F(0.f)); };
-  keep(hit.u), keep(hit.v), keep(hit.rho), keep(hit.depth), keep(hit.inverse_depth);
-  keep(hit.density), keep(hit.alpha);
-  hit.valid = counts;
+SURFEL_INLINE void keep_only(PlainHit<F>& hit, MaskOf<F> kept) {
+  hit.exponent = select(kept, hit.exponent, F(-INFINITY));
 }
 
-// Keeps the lanes in which the hit counted on the way forward. It depends on no other hit.
 template <class F>
-SURFEL_INLINE void keep_counted(Hit<F>& hit, float position, F last_position) {
-  keep_only(hit, hit.valid && last_position >= position);
+SURFEL_INLINE void keep_only(Hit<F>& hit, MaskOf<F> kept) {
+  keep_only(static_cast<PlainHit<F>&>(hit), kept);
+  auto keep = [&](F& value) { value = masked(kept, value); };  // these may be infinite
+  keep(hit.u), keep(hit.v), keep(hit.depth), keep(hit.inverse_depth);
+}
+
+// Opacity × Gaussian, or 0 where there is no hit.
+template <class F>
+SURFEL_INLINE F density_of(const Splat<float>& splat, const Layer<F>& hit) {
+  return masked(hit.exponent >= splat.least_exponent, scaled_exp2(F(splat.opacity), hit.exponent));
+}
+
+template <class F>
+SURFEL_INLINE F alpha_of(F density) {
+  return min(density, F(kMaxAlpha));
 }
 
 // A pixel's value in each map, or the loss's gradient there.
@@ -92,14 +118,14 @@ struct Ray {
 
   SURFEL_INLINE MaskOf<F> open() const { return transmittance > 0.f; }
 
-  // Returns the hit's weight, and leaves `hit.valid` set only where it counted.
+  // Returns the hit's weight, which is positive just where it counted.
   template <Channels channels>
-  SURFEL_INLINE F blend(const Splat<float>& splat, const Rules& rules, Hit<F>& hit, float position) {
-    const F before = transmittance, after = before * (1.f - hit.alpha);
-    const auto counts = hit.valid && after >= kMinTransmittance;
-    transmittance = select(counts, after, select(hit.valid, -abs(before), before));
-    keep_only(hit, counts);
-    const F weight = hit.alpha * before;
+  SURFEL_INLINE F blend(const Splat<float>& splat, const Rules& rules, const Layer<F>& hit, F density, float position) {
+    const F alpha = alpha_of(density), before = transmittance, after = before * (1.f - alpha);
+    const auto goes_on = after >= kMinTransmittance;
+    transmittance = select(goes_on, after, -abs(before));
+    const F weight = masked(goes_on, alpha * before);
+    const auto counts = weight > 0.f;
     color = color + broadcast<F>(splat.color) * weight;
     if constexpr (channels != Channels::kColor) {
       normal = normal + broadcast<F>(splat.normal) * weight;
@@ -110,12 +136,12 @@ struct Ray {
       median_position = select(in_front, F(position), median_position);
     }
     if constexpr (channels == Channels::kSquaredNdc) {
-      first_inverse_depth = select(last_position > 0.f, first_inverse_depth, hit.inverse_depth);
+      first_inverse_depth = select(before < 1.f, first_inverse_depth, hit.inverse_depth);
       const F shifted = hit.inverse_depth - first_inverse_depth;
       moment1 = moment1 + weight * shifted;
       moment2 = moment2 + weight * shifted * shifted;
     }
-    if constexpr (channels == Channels::kL1) hits = select(counts, hits + 1.f, hits);
+    if constexpr (channels == Channels::kL1) hits = hits + masked(counts, F(1.f));
     last_position = select(counts, F(position), last_position);
     return weight;
   }
@@ -136,9 +162,9 @@ struct Ray {
 
 // The weight of a hit that is known to count, on a ray that is walked front to back once more.
 template <class F>
-SURFEL_INLINE F reweigh(const Hit<F>& hit, F& transmittance) {
-  const F weight = hit.alpha * transmittance;
-  transmittance = transmittance * (1.f - hit.alpha);
+SURFEL_INLINE F reweigh(F density, F& transmittance) {
+  const F alpha = alpha_of(density), weight = alpha * transmittance;
+  transmittance = transmittance * (1.f - alpha);
   return weight;
 }
 
@@ -146,6 +172,14 @@ SURFEL_INLINE F reweigh(const Hit<F>& hit, F& transmittance) {
 template <class F>
 struct alignas(aligned_to<F>(8)) L1Sums {
   F distance, balance;
+};
+
+// A hit's weight, and the loss's gradients at it.
+template <class F>
+struct HitGradient {
+  F weight;
+  F by_surface;  // at the log of its density, where the surface wins
+  F by_depth;
 };
 
 // A ray walked back to front. A total less a prefix would be cheaper, but in float32 it gives hidden splats
@@ -181,13 +215,14 @@ struct BackwardRay {
     }
   }
 
-  // Like the release, this passes the gradient through the 0.99 clamp, and holds (u, v) fixed where the filter wins.
-  // `by_features` is the features' share of the gradient at the hit's weight (features.h). Returns that weight.
-  template <Channels channels, bool with_features>
-  SURFEL_INLINE F unblend(const Splat<float>& splat, const Rules& rules, const Hit<F>& hit, float position,
-                          const L1Sums<F>& l1, F by_features, SplatGradient<F>& sums) {
-    transmittance = transmittance * reciprocal(1.f - hit.alpha);
-    const F weight = hit.alpha * transmittance;
+  // Adds to the sums for the splat's colour, normal, opacity and filter. Like the release, this passes the gradient
+  // through the 0.99 clamp. `by_features` is the features' share of the gradient at the hit's weight (features.h).
+  template <Channels channels, bool with_features, class AnyHit>
+  SURFEL_INLINE HitGradient<F> unblend(const Splat<float>& splat, const AnyHit& hit, F density, float position,
+                                       const L1Sums<F>& l1, F by_features, SplatGradient<F>& sums) {
+    const F alpha = alpha_of(density);
+    transmittance = transmittance * reciprocal(1.f - alpha);
+    const F weight = alpha * transmittance;
     F by_weight = dot(by_color, broadcast<F>(splat.color)), by_depth = 0.f;
     sums.color = sums.color + by_color * weight;
     if constexpr (channels != Channels::kColor) {
@@ -202,35 +237,47 @@ struct BackwardRay {
         by_weight = by_weight + by_distortion * l1.distance;
         per_weight = per_weight + by_distortion * l1.balance;
       }
-      by_depth = weight * per_weight + select(median_position == position, by_median_depth, F(0.f));
+      by_depth = weight * per_weight + masked(median_position == position, by_median_depth);
     }
     if constexpr (with_features) by_weight = by_weight + by_features;
     const F contrast = by_weight - behind;
-    behind = behind + hit.alpha * contrast;
-    const F by_log_density = hit.density * transmittance * contrast;
+    behind = behind + alpha * contrast;
+    const F by_log_density = density * transmittance * contrast;
     sums.log_opacity = sums.log_opacity + by_log_density;
 
-    const F by_filter = select(hit.on_surface, F(0.f), rules.filter_sharpness * by_log_density);
-    sums.filter_centre.x = sums.filter_centre.x + by_filter * hit.filter_offset.x;
-    sums.filter_centre.y = sums.filter_centre.y + by_filter * hit.filter_offset.y;
-
-    // Moving the disk's point (u, v) across the screen is moving the pixel the other way.
-    F by_slope = by_log_density * hit.rho;
-    if constexpr (channels != Channels::kColor) by_slope = by_slope - by_depth * hit.depth;
-    by_slope = select(hit.on_surface, by_slope, F(0.f));
-    const F by_surface = select(hit.on_surface, by_log_density, F(0.f));
-    const F pull_u = by_surface * hit.u, pull_v = by_surface * hit.v;
-    const F by_x = pull_u * splat.to_u.x + pull_v * splat.to_v.x - by_slope * splat.slope.x;
-    const F by_y = pull_u * splat.to_u.y + pull_v * splat.to_v.y - by_slope * splat.slope.y;
-    F by_z = -(by_x * hit.offset.x + by_y * hit.offset.y);
-    if constexpr (channels != Channels::kColor) by_z = by_z + by_depth * splat.depth;
-    const Vec3<F> point{hit.u, hit.v, 1.f};
-    sums.row_x = sums.row_x + point * by_x;
-    sums.row_y = sums.row_y + point * by_y;
-    sums.row_z = sums.row_z + point * by_z;
-    sums.absolute_pull = {sums.absolute_pull.x + abs(by_x), sums.absolute_pull.y + abs(by_y)};
-    return weight;
+    if constexpr (AnyHit::kPlain) {
+      return {weight, by_log_density, by_depth};
+    } else {
+      const F by_filter = masked(!hit.on_surface, by_log_density);
+      sums.filter_centre.x = sums.filter_centre.x + by_filter * hit.filter_offset.x;
+      sums.filter_centre.y = sums.filter_centre.y + by_filter * hit.filter_offset.y;
+      return {weight, masked(hit.on_surface, by_log_density), by_depth};
+    }
   }
 };
+
+// Adds to the sums for the splat's place and shape. Like the release, this holds (u, v) fixed where the filter wins.
+template <Channels channels, class F, class AnyHit>
+SURFEL_INLINE void intersect_backward(const Splat<float>& splat, const Rules& rules, const AnyHit& hit, F by_surface,
+                                      F by_depth, SplatGradient<F>& sums) {
+  // Moving the disk's point (u, v) across the screen is moving the pixel the other way.
+  const F pull_u = by_surface * hit.u, pull_v = by_surface * hit.v;
+  F by_slope = pull_u * hit.u + pull_v * hit.v, by_z = -by_slope;
+  if constexpr (channels != Channels::kColor && AnyHit::kPlain) {
+    by_slope = by_slope - by_depth * hit.depth;
+    by_z = -by_slope;
+  } else if constexpr (channels != Channels::kColor) {
+    const F by_surface_depth = masked(hit.on_surface, by_depth);
+    by_slope = by_slope - by_surface_depth * hit.depth;
+    by_z = (by_depth - by_surface_depth) * splat.depth - by_slope;
+  }
+  const F by_x = pull_u * splat.to_u.x + pull_v * splat.to_v.x - by_slope * splat.slope.x;
+  const F by_y = pull_u * splat.to_u.y + pull_v * splat.to_v.y - by_slope * splat.slope.y;
+  const Vec3<F> point{hit.u, hit.v, 1.f};
+  sums.row_x = sums.row_x + point * by_x;
+  sums.row_y = sums.row_y + point * by_y;
+  sums.row_z = sums.row_z + point * by_z;
+  if (rules.signal_absolute) sums.absolute_pull = {sums.absolute_pull.x + abs(by_x), sums.absolute_pull.y + abs(by_y)};
+}
 
 }  // namespace surfel

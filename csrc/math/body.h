@@ -70,7 +70,7 @@ struct Body {
     splat.inverse_depth = 1.f / centre.z;
     splat.opacity = opacity;
     splat.normal = normal;
-    splat.padding = 0.f;
+    splat.least_exponent = -log2(max(opacity * (1.f / kMinAlpha), F(0.5f)));
   }
 
   SURFEL_INLINE Parameters<F> backward(const Parameters<F>& stored, const Camera& camera, const BodyGradient<F>& by,

@@ -62,7 +62,8 @@ struct Disk : Body<F> {
     const F level = filter_level(rules), inverse_depth = 1.f / centre.z;
     const Vec2<F> filter = ellipse(level).centre;
     const Vec3<F> pole{level * row_z.x, level * row_z.y, -row_z.z};
-    const F pull_x = sums.filter_centre.x / clearance(level), pull_y = sums.filter_centre.y / clearance(level);
+    const F pull_x = rules.filter_sharpness * sums.filter_centre.x / clearance(level);
+    const F pull_y = rules.filter_sharpness * sums.filter_centre.y / clearance(level);
     const Vec3<F> by_row_x = sums.row_x * inverse_depth + pole * pull_x;
     const Vec3<F> by_row_y = sums.row_y * inverse_depth + pole * pull_y;
     const Vec3<F> by_row_z = sums.row_z * inverse_depth + (row_x * pull_x + row_y * pull_y) * level -

@@ -42,7 +42,7 @@ SURFEL_INLINE Footprint<F> find_footprint(const Shape& shape, const Splat<F>& sp
   footprint.radius = select(seen, radius, F(0.f));
 
   // The margins make up for rounding. They cost a few tests, and blending still decides each pixel exactly.
-  const F level = 2.f * kLn2 * log2(max(splat.opacity * (1.f / kMinAlpha), F(0.5f))) + 0.01f;
+  const F level = 0.01f - 2.f * kLn2 * splat.least_exponent;
   const Ellipse<F> ellipse = shape.ellipse(level);
   const F margin = 1e-3f + 1e-5f * (ellipse.xx + ellipse.yy);
   const F xx = ellipse.xx + margin, yy = ellipse.yy + margin;
@@ -90,6 +90,75 @@ SURFEL_INLINE MaskOf<F> reaches_block(const Projected<float>& projected, F x, F 
   const F filter_y = offset_into(0.f, splat.origin.y + splat.filter_centre.y, y0, y1);
   const F filter_distance = fma(filter_x, filter_x, square(filter_y));
   return x0 <= x1 && y0 <= y1 && (form <= 1.f || filter_distance <= footprint.disc_radius_squared);
+}
+
+template <class F>
+struct Span {
+  F first, last;  // empty if `first` is the greater
+};
+
+// The footprint as a CPU asks about it: a whole row of blocks at a time.
+template <class F>
+struct Outline {
+  Vec2<F> centre, filter;
+  F x_per_y, half_height, inverse_yy;
+  F rightmost_y;    // from the centre
+  F waist_squared;  // of the half width at the centre's height
+  F disc_radius_squared;
+  MaskOf<F> closed;
+
+  SURFEL_INLINE explicit Outline(const Projected<F>& projected) {
+    const Splat<F>& splat = projected.splat;
+    const Footprint<F>& footprint = projected.footprint;
+    centre = footprint.centre, x_per_y = footprint.x_per_y, disc_radius_squared = footprint.disc_radius_squared;
+    filter = {splat.origin.x + splat.filter_centre.x, splat.origin.y + splat.filter_centre.y};
+    closed = footprint.across > 0.f && footprint.along > 0.f;
+    const F xx = 1.f / footprint.across, thickness_squared = 1.f / footprint.along;
+    rightmost_y = footprint.y_per_x * sqrt(xx);
+    const F yy = thickness_squared + square(rightmost_y);
+    half_height = sqrt(yy), inverse_yy = 1.f / yy;
+    waist_squared = xx * (thickness_squared * inverse_yy);
+  }
+
+  // How far it reaches to each side between two heights. The footprint's box is left to the caller.
+  SURFEL_INLINE Span<F> between(F top, F bottom) const {
+    const F above = top - centre.y, below = bottom - centre.y, far = kMaxRadius;
+    auto edge = [&](float side) {
+      const F dy = clamp(rightmost_y * side, above, below);
+      const F half_width = sqrt(waist_squared * max(1.f - square(dy) * inverse_yy, F(0.f)));
+      const F of_ellipse = select(above <= half_height && below >= -half_height,
+                                  centre.x + x_per_y * dy + half_width * side, far * -side);
+      return select(closed, of_ellipse, far * side);
+    };
+    const F chord_squared = disc_radius_squared - square(clamp(filter.y, top, bottom) - filter.y);
+    const F half_chord = select(chord_squared >= 0.f, sqrt(chord_squared), -4.f * far);
+    return {min(filter.x - half_chord, edge(-1.f)), max(filter.x + half_chord, edge(1.f))};
+  }
+};
+
+// Whether a PlainHit gives the same as a Hit, and only finite values, in all the pixels of these two spans. It may say
+// no when in doubt.
+template <class F>
+SURFEL_INLINE MaskOf<F> is_plain(const Projected<F>& projected, const Rules& rules, Span<F> xs, Span<F> ys) {
+  const Splat<F>& splat = projected.splat;
+  auto farthest = [](Span<F> span, F origin) { return max(abs(span.first - origin), abs(span.last - origin)); };
+  const F spread =
+      abs(splat.slope.x) * farthest(xs, splat.origin.x) + abs(splat.slope.y) * farthest(ys, splat.origin.y);
+  const auto in_front = spread < 0.5f && splat.depth > 1.6f * kNear;  // h is within `spread` of 1
+
+  // The most that (u, v) · h changes in a pixel: the greater singular value.
+  auto length = [](F x, F y) { return sqrt(square(x) + square(y)); };
+  const Vec2<F> u = splat.to_u, v = splat.to_v, offset = splat.filter_centre;
+  const F steepness = 0.5f * (length(u.x + v.y, u.y - v.x) + length(u.x - v.y, u.y + v.x));
+
+  // At a distance r from the filter's centre, the filter wins only if r < ratio · (r + the length of its offset).
+  const F ratio = steepness * (1.01f / sqrt(rules.filter_sharpness)) / (1.f - spread);
+  auto to_nearest_pixel = [](Span<F> span, F at) { return clamp(floor(at + 0.5f), span.first, span.last) - at; };
+  const F least_r =
+      length(to_nearest_pixel(xs, splat.origin.x + offset.x), to_nearest_pixel(ys, splat.origin.y + offset.y)) - 1e-3f;
+  const auto never_wins = least_r > 0.f && least_r > ratio * (least_r + length(offset.x, offset.y));
+  const auto too_faint = square(least_r) > projected.footprint.disc_radius_squared;
+  return in_front && steepness < 1e12f && (never_wins || too_faint);
 }
 
 // The tiles that a footprint's pixel box meets, the last two exclusive.

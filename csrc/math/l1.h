@@ -15,4 +15,24 @@ SURFEL_INLINE void add_pair(L1Sums<F>& sums, F depth, F other_depth, F other_wei
   sums.balance = select(gap == 0.f, sums.balance, sums.balance + signed_weight);
 }
 
+// The same sums over the hits that a walk in order of depth, either way, has passed. No distance
+// cancels, so a thin surface keeps its bits.
+template <class F>
+struct L1Walk {
+  L1Sums<F> sums{0.f, 0.f};
+  F passed = 0.f;  // the weight so far, with the ties that `sums.balance` leaves out
+
+  // `gap` is how far the hit lies from the one before.
+  SURFEL_INLINE L1Sums<F> step(F gap, F weight) {
+    sums = {sums.distance + passed * gap, select(gap > 0.f, passed, sums.balance)};
+    passed = passed + weight;
+    return sums;
+  }
+};
+
+template <class F>
+SURFEL_INLINE L1Sums<F> both_ways(const L1Sums<F>& nearer, const L1Sums<F>& farther) {
+  return {nearer.distance + farther.distance, nearer.balance - farther.balance};
+}
+
 }  // namespace surfel

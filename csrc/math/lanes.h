@@ -23,15 +23,23 @@ constexpr float kLog2E = 1.4426950409f;
 constexpr float kLn2 = 0.6931471806f;
 
 SURFEL_INLINE float select(bool mask, float yes, float no) { return mask ? yes : no; }
+SURFEL_INLINE float masked(bool mask, float value) { return mask ? value : 0.f; }
 SURFEL_INLINE bool any(bool mask) { return mask; }
 SURFEL_INLINE float lane(float value, int) { return value; }
+// Where `a` is NaN these give `b`. A GPU has one instruction for each, which also passes over a NaN in `b`.
+#ifdef SURFEL_LANES
 SURFEL_INLINE float min(float a, float b) { return a < b ? a : b; }
 SURFEL_INLINE float max(float a, float b) { return a > b ? a : b; }
+#else
+SURFEL_INLINE float min(float a, float b) { return fminf(a, b); }
+SURFEL_INLINE float max(float a, float b) { return fmaxf(a, b); }
+#endif
 SURFEL_INLINE float abs(float a) { return fabsf(a); }
 SURFEL_INLINE float copysign(float a, float b) { return copysignf(a, b); }
 SURFEL_INLINE float sqrt(float a) { return sqrtf(a); }
 SURFEL_INLINE float floor(float a) { return floorf(a); }
 SURFEL_INLINE float exp2(float a) { return exp2f(a); }
+SURFEL_INLINE float scaled_exp2(float scale, float a) { return scale * exp2f(a); }
 SURFEL_INLINE float log2(float a) { return log2f(a); }
 
 // Spelled out where two passes must round alike, since compilers are free to fuse a * b + c or not.
@@ -96,6 +104,16 @@ SURFEL_INLINE const F* fields(const Record<F>& record) {
 
 template <template <class> class Record>
 constexpr int kFieldCount = sizeof(Record<float>) / sizeof(float);
+
+// A copy made field by field, which can stay in registers. GCC would move a whole record through memory, in pieces that
+// stall the loads after it.
+template <class F, template <class> class Record>
+SURFEL_INLINE Record<F> copy_of(const Record<F>& record) {
+  Record<F> copy;
+  SURFEL_UNROLL
+  for (int field = 0; field < kFieldCount<Record>; ++field) fields(copy)[field] = fields(record)[field];
+  return copy;
+}
 
 template <class F>
 struct Vec2 {

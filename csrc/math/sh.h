@@ -51,8 +51,9 @@ SURFEL_INLINE Vec3<F> sh_color(int degree, const F* sh, const Vec3<F>& offset) {
   Vec3<F> color{0.5f, 0.5f, 0.5f};
   for_each_basis(degree, offset * (1.f / sqrt(dot(offset, offset))),
                  [&](int index, F value, const Vec3<F>&) { color = color + coefficient(sh, index) * value; });
-  // In this order a NaN stays one, and so reaches the loss.
-  return {max(F(0.f), color.x), max(F(0.f), color.y), max(F(0.f), color.z)};
+  // Unlike with `max`, a NaN stays one, and so reaches the loss.
+  auto not_negative = [](F value) { return select(value < 0.f, F(0.f), value); };
+  return {not_negative(color.x), not_negative(color.y), not_negative(color.z)};
 }
 
 // Replaces the active coefficients of `sh` by their gradients, and returns the gradient of `offset`.

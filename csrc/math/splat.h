@@ -29,8 +29,8 @@ struct alignas(aligned_to<F>(16)) Splat {
   F depth, opacity;
   Vec3<F> color;
   F inverse_depth;
-  Vec3<F> normal;  // in camera space, facing the camera
-  F padding;       // to whole 16-byte loads
+  Vec3<F> normal;    // in camera space, facing the camera
+  F least_exponent;  // at which opacity · 2^exponent reaches kMinAlpha
 };
 
 // Sums over pixels. With M = K [s_u t_u | s_v t_v | centre] (eq. 7), and pixels counted from `origin`, `row_*` is
@@ -40,9 +40,9 @@ struct alignas(aligned_to<F>(8)) SplatGradient {
   Vec3<F> row_x, row_y, row_z;
   F log_opacity;
   Vec3<F> color;
-  Vec2<F> filter_centre;
+  Vec2<F> filter_centre;  // its gradient, over the filter's sharpness
   Vec3<F> normal;
-  Vec2<F> absolute_pull;  // row_x.z and row_y.z, summed without their signs
+  Vec2<F> absolute_pull;  // row_x.z and row_y.z, summed without their signs if the rules ask for that
 };
 
 }  // namespace surfel

@@ -1,10 +1,17 @@
-"""The emulator must catch the faults that it is there for."""
+"""The emulator must catch the faults that it is there for. It also stands in for a second GPU."""
 
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+
+def run_program(request, name, *arguments):
+    if request.config.getoption("backend") != "emulated":
+        pytest.skip("`make test-cuda` runs it")
+    program = Path(sys.modules["_emulated"].__file__).with_name(name)
+    return subprocess.run([program, *arguments], capture_output=True, text=True)
 
 
 @pytest.mark.parametrize(
@@ -20,8 +27,11 @@ import pytest
 )
 @pytest.mark.usefixtures("device")
 def test_planted_faults_are_caught(request, fault, complaint):
-    if request.config.getoption("backend") != "emulated":
-        pytest.skip("`make test-cuda` runs it")
-    program = Path(sys.modules["_emulated"].__file__).with_name("faults")
-    run = subprocess.run([program, fault], capture_output=True, text=True)
+    run = run_program(request, "faults", fault)
     assert (run.returncode != 0 and complaint in run.stderr) if complaint else run.returncode == 0
+
+
+@pytest.mark.usefixtures("device")
+def test_a_call_on_one_gpu_makes_no_context_on_another(request):
+    run = run_program(request, "contexts")
+    assert run.returncode == 0, run.stderr

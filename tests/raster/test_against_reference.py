@@ -68,6 +68,22 @@ def test_l1_drops_no_hit_of_a_long_ray_with_ties(device, count):
     compare(clones, camera, device, ["distortion"], distortion="l1")
 
 
+@pytest.mark.parametrize("deepest", [2.1, 3, 500])
+@pytest.mark.parametrize("count", [7, 9, 17, 65, 150, 500])
+def test_l1_of_rays_with_unlike_counts_and_any_range_of_depths(device, count, deepest):
+    generator = torch.Generator().manual_seed(count)
+    depths = 2 * (deepest / 2) ** torch.rand(count, 1, generator=generator)
+    means = depths * torch.cat([0.3 * torch.rand(count, 2, generator=generator) - 0.15, torch.ones(count, 1)], dim=1)
+    quats = torch.tensor([1.0, 0, 0, 0]) + 0.3 * torch.randn(count, 4, generator=generator)
+    tangle, camera = disks(means, 0.2, 0.01, quats), pinhole(5, 5, 10)
+    tangle.log_scales[:] += depths.log()
+    maps = surfel.render(tangle.to(device), camera, distortion="l1")
+    assert maps.hits.min() < maps.hits.max() and maps.hits.max() > 0.6 * count
+    expected = reference.render(tangle.to(torch.float64), camera, distortion="l1").distortion
+    assert torch.allclose(maps.distortion.cpu().double(), expected, rtol=1e-4, atol=0)
+    compare(tangle, camera, device, ["distortion"], distortion="l1")
+
+
 def test_each_hidden_surfel_gets_its_own_gradient_right(device):
     """Adam rescales every gradient, so those behind a transmittance of 1e-3 matter as much as any."""
     generator = torch.Generator().manual_seed(0)
@@ -82,6 +98,33 @@ def test_long_thin_surfels_across_many_tiles(device):
     surfels, camera = random_scene(3, count=25, width=150, height=100)
     surfels.log_scales[:] = torch.tensor([-0.5, -5.0])
     compare(surfels, camera, device)
+
+
+def test_surfels_across_hundreds_of_tiles_and_one_that_they_hide(device):
+    means = [[0, 0, 2], [0.5, 0.2, 2.5], [-1, 0, 3], *[[0, 0, 4]] * 3, [0, 0, 5]]
+    layers, camera = disks(means, 100.0, 0.98), pinhole(168, 144, 100)
+    layers.log_scales[:3], layers.opacity_logits[:3] = torch.tensor([[0.0], [-1], [-0.5]]), -1
+    ours, _ = compare(layers, camera, device, ["color", "depth_sum"])
+    assert ours["opacity_logits"][:5].all() and not ours["opacity_logits"][-1]
+
+
+def test_a_view_that_sees_few_of_many_surfels(device):
+    surfels, camera = random_scene(10, count=2501, width=20, height=12, log_scale=-3)
+    surfels.means[:] *= 6
+    ours, theirs = compare(surfels, camera, device)
+    assert 20 < theirs["opacity_logits"].count_nonzero() < 600
+    assert torch.equal(ours["sh"].flatten(1).any(1), theirs["sh"].flatten(1).any(1))
+
+
+@pytest.mark.parametrize("variance", [0.5, 0.03])
+@pytest.mark.parametrize("distance", [0.6, 2])
+def test_no_single_pixel_misses_its_filter_or_its_near_plane(device, distance, variance):
+    """The kernels skip both wherever they can prove that neither counts, and a norm over the image would not tell."""
+    surfels, camera = random_scene(11, count=200, width=70, height=50, log_scale=-3, distance=distance)
+    surfels.opacity_logits.clamp_(max=-2)
+    raster = surfel.Raster(filter_variance=variance)
+    ours = surfel.render(surfels.to(device), camera, raster=raster).alpha.cpu()
+    assert (ours - reference.render(surfels.to(torch.float64), camera, raster=raster).alpha).abs().max() < 1e-4
 
 
 def test_vanishing_scales_stay_finite(device):

@@ -112,6 +112,11 @@ def test_surfels_that_cover_many_tiles(device):
     compare(*random_scene(3, count=6, width=70, height=50, log_scale=0), device, 35, distortion="none")
 
 
+def test_surfels_that_cover_hundreds_of_tiles(device):
+    pair = disks([[0, 0, 2], [0.5, 0.2, 3]], (1.0, 0.8), 0.5, (1, 0.1, 0.1, 0.2))
+    compare(pair, pinhole(168, 144, 100), device, 17, geometry=False)
+
+
 def test_hidden_surfels_get_their_own_gradients_right_and_stopped_rays_give_none(device):
     layers = disks(torch.stack([torch.zeros(40), torch.zeros(40), torch.linspace(2, 3, 40)], dim=1), 20.01, 0.3)
     ours, theirs = compare(layers, pinhole(8, 8, 10), device, 40, distortion="none")

@@ -60,6 +60,13 @@ def test_values_that_are_not_finite_crash_nothing(device):
             assert maps.alpha.min() >= 0 and maps.alpha.max() <= 1
 
 
+def test_a_colour_that_is_not_a_number_reaches_the_picture(device):
+    surfels, camera = random_scene(0)
+    surfels.sh[:, 0, 1] = torch.nan
+    color = surfel.render(surfels.to(device), camera).color
+    assert color[..., 1].isnan().any() and color[..., 0].isfinite().all()
+
+
 def test_an_unusable_instruction_set_is_refused(monkeypatch):
     monkeypatch.setenv("SURFEL_CPU_KERNELS", "avx1024")
     with pytest.raises(SurfelError, match="runs only scalar, default"):

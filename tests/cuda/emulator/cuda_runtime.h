@@ -5,6 +5,7 @@
 // a shuffled order, so that a missing barrier gives wrong or unrepeatable results.
 #pragma once
 
+#include <cuda.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 
@@ -19,7 +20,7 @@
 #define __global__
 #define __device__
 #define __shared__ static
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 
 struct dim3 {
   unsigned x, y, z;
@@ -29,6 +30,7 @@ inline dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 enum cudaError_t { cudaSuccess, cudaErrorInvalidConfiguration, cudaErrorLaunchFailure };
 enum cudaMemcpyKind { cudaMemcpyDeviceToHost };
+constexpr int cudaEnableDefault = 0;
 using cudaStream_t = void*;
 struct cudaLaunchConfig_t {
   dim3 gridDim, blockDim;
@@ -150,8 +152,12 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(
 inline const char* cudaGetErrorString(cudaError_t error) {
   return error == cudaErrorLaunchFailure ? "not all named lanes reached a barrier or shuffle" : "invalid launch";
 }
-inline cudaError_t cudaGetDevice(int* device) { return *device = 0, cudaSuccess; }
-inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
+inline cudaError_t cudaSetDevice(int device) { return cuCtxSetCurrent(&emulator::contexts[device]), cudaSuccess; }
+inline cudaError_t cudaGetDriverEntryPoint(const char* name, void** function, int) {
+  if (!std::strcmp(name, "cuCtxGetCurrent")) *function = reinterpret_cast<void*>(cuCtxGetCurrent);
+  if (!std::strcmp(name, "cuCtxSetCurrent")) *function = reinterpret_cast<void*>(cuCtxSetCurrent);
+  return cudaSuccess;
+}
 inline cudaError_t cudaStreamSynchronize(cudaStream_t) { return ++emulator::emulator_synchronisations, cudaSuccess; }
 inline cudaError_t cudaMemsetAsync(void* to, int byte, size_t count, cudaStream_t) {
   return std::memset(to, byte, count), cudaSuccess;
@@ -161,6 +167,10 @@ inline cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t count, cud
 }
 
 inline void __syncthreads(int line = __builtin_LINE()) { emulator::meet(emulator::kWholeBlock, 0, line); }
+inline int __syncthreads_or(int vote, int line = __builtin_LINE()) {
+  emulator::meet(emulator::kWholeBlock, vote, line);
+  return std::any_of(emulator::exchanged, emulator::exchanged + blockDim.x, [](uint32_t each) { return each; });
+}
 inline void __syncwarp(unsigned lanes = ~0u, int line = __builtin_LINE()) { emulator::meet(lanes, 0, line); }
 
 template <class T>
