@@ -62,6 +62,13 @@ class Camera:
         rotation, translation = self.world_to_camera[:3, :3], self.world_to_camera[:3, 3]
         return [*rotation.flatten().tolist(), *translation.tolist(), *self.centre.tolist(), *self.pinhole]
 
+    def unproject(self, depth: Tensor) -> Tensor:
+        """The world point of each pixel, (H, W, 3), from its camera z, (H, W). It is differentiable in the depth."""
+        fx, fy, cx, cy = self.pinhole
+        columns, rows = (torch.arange(size).to(depth) + 0.5 for size in (self.width, self.height))
+        local = torch.stack([(columns - cx) / fx * depth, (rows[:, None] - cy) / fy * depth, depth], dim=-1)
+        return local @ self.world_to_camera[:3, :3].to(depth) + self.centre.to(depth)
+
     def resized(self, width: int, height: int) -> "Camera":
         """The same view on another pixel grid."""
         scale = self.intrinsics.new_tensor([[width / self.width], [height / self.height], [1]])

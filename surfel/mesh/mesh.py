@@ -1,6 +1,7 @@
 """A coloured triangle mesh, and its PLY file."""
 
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -21,13 +22,13 @@ class Mesh:
         if self.colors is None:
             object.__setattr__(self, "colors", np.full(np.shape(self.vertices), GREY, np.uint8))
 
-    def save(self, path: Path) -> None:
-        write_colored(path, self.vertices, self.colors, self.faces)
+    def save(self, path: str | PathLike[str]) -> None:
+        write_colored(Path(path), self.vertices, self.colors, self.faces)
 
     @classmethod
-    def load(cls, path: Path) -> "Mesh":
+    def load(cls, path: str | PathLike[str]) -> "Mesh":
         """Reads a binary or text PLY of triangles. One without 8-bit colours comes back grey."""
-        table, faces = read_triangles(path)
+        table, faces = read_triangles(path := Path(path))
         vertices = read_columns(path, table, AXES).astype(np.float64)
         if not np.isfinite(vertices).all():
             raise SurfelError(f"{path} has vertices that are not finite.")
