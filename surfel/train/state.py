@@ -1,12 +1,13 @@
 """Finds, saves and restores whatever parts keep between steps, so that their authors write no code for it.
 
-It follows the parts' attributes, their modules' globals, closures and default arguments. Numbers, text, tensors, arrays
-and Python's containers of those are saved. Any other object may be kept, but it is an error for one to change.
+It follows the parts' attributes, their modules' globals, closures and default arguments. Numbers, text, tensors, arrays,
+random generators and Python's containers are saved. Any other object may be kept, but it is an error for one to change.
 """
 
 import hashlib
 import io
 import pickle
+import random
 import sys
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Collection, Iterator, Mapping
@@ -27,6 +28,7 @@ _SCALARS = (type(None), bool, int, float, str, bytes)
 _CONTAINERS = (list, tuple, set, frozenset, dict, OrderedDict, defaultdict, Counter, deque)
 _LOADABLE = {(kind.__module__, kind.__name__): kind for kind in (*_SCALARS[1:], *_CONTAINERS)}
 _CONSTANT = (Scene, View, Camera, ModuleType, type, FunctionType, MethodType)
+_GENERATORS = (torch.Generator, np.random.Generator, np.random.RandomState, random.Random)
 _FUNCTION_STATE = ("__defaults__", "__kwdefaults__", "__dict__")
 _PICKLE = "pickle"
 
@@ -57,7 +59,7 @@ class PartState:
                 self._holders[f"{len(self._known)} {path}"] = value
                 for name, inner in [*attributes.items(), *_reached(value)]:
                     self._register(f"{path}.{name}", inner)
-            elif not isinstance(value, (Tensor, np.ndarray, *_CONSTANT)):
+            elif not isinstance(value, (Tensor, np.ndarray, *_CONSTANT)) and type(value) not in _GENERATORS:
                 self._fixed[f"{len(self._known)} {path}"] = value
 
     def _can_save(self, value: Any) -> bool:
@@ -83,8 +85,8 @@ class PartState:
             if isinstance(value, GeneratorType) or self.fingerprints.setdefault(path, found) != found:
                 raise SurfelError(
                     f"{path.partition(' ')[2]} ({type(value).__name__}) changes during training and cannot be saved, "
-                    "so a resumed run would differ. Make it in the part's __init__, keep state as numbers, tensors, "
-                    "lists and dictionaries, and draw from step.random."
+                    "so a resumed run would differ. Make it in the part's __init__, or keep the state as numbers, "
+                    "tensors, lists and dictionaries."
                 )
 
     def save(self, live: Collection[Tensor]) -> dict[str, Tensor]:
@@ -97,9 +99,7 @@ class PartState:
             if not isinstance(value, Tensor):
                 return "array", len(new), value.dtype.str, value.shape, value.tobytes(), isinstance(value, np.generic)
             if value.untyped_storage().data_ptr() in addresses:
-                raise SurfelError(
-                    "A part keeps one of the surfels' own tensors between steps. Keep a `.clone()` of it."
-                )
+                raise SurfelError("A part keeps one of the surfels' own tensors. Keep a `.clone()` of it instead.")
             arrays[key := str(len(arrays))] = value.detach().flatten().contiguous().view(torch.uint8).clone()
             is_leaf = value.requires_grad and value.is_leaf
             grad = describe(value.grad) if is_leaf and value.grad is not None else None
@@ -117,7 +117,8 @@ class PartState:
             for kept in (_attributes(holder) or {} for holder in self._holders.values())
         ]
         contents = {number: describe(value) for number, value in enumerate(self._known) if _is_writable(value)}
-        pickled = _pickled((len(self._known), attributes, contents, self.fingerprints), reference)
+        draws = {number: _state_of(value) for number, value in enumerate(self._known) if type(value) in _GENERATORS}
+        pickled = _pickled((len(self._known), attributes, contents, draws, self.fingerprints), reference)
         return arrays | {_PICKLE: torch.frombuffer(bytearray(pickled), dtype=torch.uint8)}
 
     @torch.no_grad()
@@ -135,9 +136,11 @@ class PartState:
 
         reader = _PlainUnpickler(io.BytesIO(arrays[_PICKLE].cpu().numpy().tobytes()))
         reader.resolve = lambda saved: self._known[saved] if isinstance(saved, int) else build(*saved)
-        count, attributes, contents, fingerprints = reader.load()
+        count, attributes, contents, draws, fingerprints = reader.load()
         if count != len(self._known):
             raise ValueError("the parts are not made as they were")
+        for number, saved in draws.items():
+            _set_state(self._known[number], saved)
         for number, saved in contents.items():
             made.clear()
             _refill(self._known[number], build(*saved))
@@ -223,6 +226,19 @@ def _refill(target: Any, values: Any) -> None:
         target.copy_(values)
     if target.is_leaf:
         target.requires_grad_(values.requires_grad).grad = values.grad
+
+
+def _state_of(generator: Any) -> Any:
+    if isinstance(generator, np.random.Generator):
+        return generator.bit_generator.state
+    return generator.getstate() if isinstance(generator, random.Random) else generator.get_state()
+
+
+def _set_state(generator: Any, state: Any) -> None:
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = state
+    else:
+        (generator.setstate if isinstance(generator, random.Random) else generator.set_state)(state)
 
 
 def _pickled(value: Any, reference: Any) -> bytes:

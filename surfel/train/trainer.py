@@ -111,6 +111,7 @@ class Trainer:
                 starts = [0, self.settings.schedule.densify_after, *(loss.settings.after for loss in self.extra)]
                 if self._has_own_parts and any(-CHECK_INTERVAL < first - each <= 3 * CHECK_INTERVAL for each in starts):
                     self.part_state.check()
+                    self.part_state.save(self.surfels.parameters().values())
                 if self.watch.curves:
                     loss = self.watch.curves[-1]["loss"]
                     progress.set_postfix_str(f"loss {loss:.4f}, {len(self.surfels)} surfels", refresh=False)

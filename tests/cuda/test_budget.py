@@ -6,9 +6,10 @@ import sys
 import pytest
 import torch
 
-from surfel import SurfelError, backend, budget, render
+from surfel import SurfelError, backend, budget, render, train_model
 from surfel.train.start import initial_surfels
 from surfel.train.trainer import Trainer
+from tests.parts.examples import write_ideas, write_labels
 from tests.support import photographed_scene, random_scene, same, settings, trained
 
 EVENTFUL = [
@@ -43,6 +44,26 @@ def test_overflows_and_replays_change_no_bit(device, scene, monkeypatch, dist):
     tight = trained(scene, chosen, device)
     assert set(overflows) - {1, 9, 17, 21, None}, "none fell in the middle of a run of steps"
     assert len(roomy) > 37 and same(roomy, tight)
+
+
+@pytest.mark.parametrize("parts", ["strategy=grow strategy.every=8", "loss=[correction,semantic]"])
+def test_the_manual_s_parts_end_the_same_when_steps_are_replayed(device, scene, monkeypatch, tmp_path, parts):
+    write_labels(tmp_path, {view.name: view.image[..., 0] > 60 for view in scene.views})
+    words = [f"plugins={write_ideas(tmp_path)}", f"data.root={tmp_path}", "data.scene=null", *parts.split()]
+    chosen = settings(*EVENTFUL, *words, "train.iterations=25", f"device={device}")
+    overflows = []
+    settle = budget.Budget.settle
+    monkeypatch.setattr(budget.Budget, "settle", lambda self: overflows.append(settle(self)) or overflows[-1])
+    monkeypatch.setattr(budget, "HEADROOM", 20)
+    roomy = train_model(scene, chosen)
+    assert set(overflows) == {1, None}
+
+    # The buffers shrink at each check, so they overflow again and again.
+    monkeypatch.setattr(budget, "HEADROOM", 1)
+    monkeypatch.setattr(budget.Budget, "refit", lambda self, growth: setattr(self, "capacities", [30, 0]))
+    tight = train_model(scene, chosen)
+    assert len(set(overflows)) > 3 and len(roomy.surfels) > 37 and same(roomy.surfels, tight.surfels)
+    assert all(torch.equal(values, tight.learned[name]) for name, values in roomy.learned.items())
 
 
 def test_a_buffer_one_short_is_reported_and_an_exact_one_gives_the_same_frame(device):

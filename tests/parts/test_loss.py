@@ -1,30 +1,20 @@
 """A loss from outside the checkout, written as the manual says."""
 
 import csv
-import re
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from surfel import SurfelError
-from surfel.config.groups import BUILT_IN_PLUGINS
-from surfel.data.demo import ensure_scene
-from surfel.harness.plan.compose import plan, plan_one
-from surfel.harness.store.stage import Store
+from surfel import SurfelError, configure
+from surfel.demo import ensure_scene
+from surfel.harness.plan.compose import plan
+from surfel.harness.plan.place import Placer
 from tests.harness.commands import TINY, call, results
 
-MANUAL = Path(__file__).parents[2] / "docs/your-own-loss.md"
 
-
-@pytest.fixture
-def ideas(tmp_path):
-    home = tmp_path / "l'été, (2)"
-    for name, text in re.findall(r"`(ideas/\S+)`:\n\n```\w+\n(.*?)```", MANUAL.read_text(), re.DOTALL):
-        (home / name).parent.mkdir(parents=True, exist_ok=True)
-        (home / name).write_text(text)
-    return home / "ideas"
+def training_of(*words):
+    return Placer(plan([*TINY, *words])).sweep().runs[0].stages["train"]
 
 
 def test_the_manual_s_loss_is_swept_logged_and_lands_in_a_table(ideas):
@@ -38,24 +28,22 @@ def test_the_manual_s_loss_is_swept_logged_and_lands_in_a_table(ideas):
     assert before["smooth"] == "" and float(after["smooth"]) > 0
 
 
-def test_only_a_loss_s_own_code_and_settings_count(ideas, tmp_path):
+def test_only_a_loss_s_own_code_and_settings_count(ideas):
     def training(*more):
-        """In a folder of its own each time, as a process reads a file once."""
-        copy = shutil.copytree(ideas, tmp_path / str(len(list(tmp_path.iterdir()))))
-        return Store(tmp_path).stages(plan_one([f"plugins={copy}", "loss=[smooth]", *more]), False)["train"]
+        return training_of(f"plugins={ideas}", "loss=[smooth]", *more)
 
     (ideas / "common.py").write_text("SCALE = 1")
     (ideas / "loss/smooth.py").write_text("from ..common import SCALE\n" + (ideas / "loss/smooth.py").read_text())
     first = training()
     (ideas / "loss/other.py").write_text("def loss(step): ...")
     assert training() == first != training("loss.smooth.sharpness=5")
-    assert training("loss.smooth.weight=0") == Store(tmp_path).stages(plan_one([]), False)["train"]
+    assert training("loss.smooth.weight=0") == training_of()
     (ideas / "common.py").write_text("SCALE = 2")
     assert training() != first
 
 
 def test_a_loss_sees_priors_and_neighbours_and_can_share_code(ideas, tmp_path):
-    scene = shutil.copytree(ensure_scene(plan_one([]).data.root, "teapot"), tmp_path / "scene")
+    scene = shutil.copytree(ensure_scene(configure().data.root, "teapot"), tmp_path / "scene")
     (ideas / "common.py").write_text("def axis(shot): return shot.camera.world_to_camera[2, :3]")
     (ideas / "loss/probe.yaml").write_text("\ufeffweight: 1\r\npriors: {marks: marks}\r\nstrict: true\r\n")
     (ideas / "loss/probe.py").write_text(
@@ -87,7 +75,7 @@ def test_a_loss_sees_priors_and_neighbours_and_can_share_code(ideas, tmp_path):
 def test_the_folder_adds_options_to_groups(ideas):
     (ideas / "ndc").mkdir()
     (ideas / "ndc/near.yaml").write_text("far: 3")
-    assert plan_one([f"plugins={ideas}", "ndc=near"]).ndc.far == 3
+    assert configure(f"plugins={ideas}", "ndc=near").ndc.far == 3
 
 
 @pytest.mark.parametrize(
@@ -114,19 +102,15 @@ def test_a_sweep_file_cannot_bring_code_with_it(tmp_path):
 
 
 def test_our_own_loss_needs_no_folder_and_joins_the_user_s(ideas):
-    assert plan_one(["recipe=best", "loss.multiview.neighbours=3"]).loss["multiview"].options["neighbours"] == 3
-    assert list(plan_one([f"plugins={ideas}", "recipe=best", "loss=[multiview,smooth]"]).loss) == [
+    assert configure("recipe=best", "loss.multiview.neighbours=3").loss["multiview"].options["neighbours"] == 3
+    assert list(configure(f"plugins={ideas}", "recipe=best", "loss=[smooth]").loss) == [
         "multiview",
         "smooth",
     ]
     (ideas / "loss/multiview.py").write_text("def loss(step): ...")
     with pytest.raises(SurfelError, match="multiview is a built-in loss"):
-        plan_one([f"plugins={ideas}", "recipe=best"])
+        configure(f"plugins={ideas}", "recipe=best")
 
 
 def test_the_median_rule_counts_for_a_loss_that_may_read_it():
     assert len(plan(["loss=[multiview]", "normal=none", "median=code,paper", "until=train"]).runs) == 2
-
-
-def test_the_manual_shows_our_own_loss_as_it_is():
-    assert (BUILT_IN_PLUGINS / "loss/multiview.py").read_text().partition("\n\n\n")[2] in MANUAL.read_text()

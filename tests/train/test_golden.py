@@ -1,0 +1,48 @@
+"""The losses of a short seeded run of each recipe. A change that moves them changes users' numbers."""
+
+import pytest
+
+from surfel import configure
+from surfel.backend import usable_cpu_kernels
+from surfel.train.trainer import Trainer
+from tests.support import photographed_scene
+
+# Every rule acts within 60 steps. Over many more, the back ends' roundings would lead to other surfels.
+SHORT = [
+    "device=cpu", "train.iterations=61", "schedule.sh_interval=10", "schedule.densify_after=5",
+    "schedule.densify_interval=20", "schedule.densify_before=50", "schedule.position_decay=60",
+]  # fmt: skip
+LATE = ["warmup.dist=10", "warmup.normal=25"]
+OWN = {
+    "code": [*LATE, "schedule.reset_interval=45"],
+    "paper": ["schedule.reset_interval=45", "schedule.prune_interval=40"],
+    "3dgs": ["schedule.reset_interval=45"],
+    "best": [*LATE, "loss.multiview.after=10", "train.densify.prune_opacity=0.08"],
+}
+# As version 0.1.0 gives them: the count of surfels, and the mean of each term over steps 1 to 50, and 51 to 60.
+GOLDEN = {
+    "code": [
+        {"surfels": 682, "photometric": 0.222516, "distortion": 0.055783, "normal": 0.024052},
+        {"surfels": 682, "photometric": 0.314268, "distortion": 0.001516, "normal": 0.049941},
+    ],
+    "paper": [
+        {"surfels": 589, "photometric": 0.229095, "distortion": 0.070140, "normal": 0.010791},
+        {"surfels": 589, "photometric": 0.317886, "distortion": 0.000264, "normal": 0.001130},
+    ],
+    "3dgs": [{"surfels": 1200, "photometric": 0.221751}, {"surfels": 1200, "photometric": 0.270882}],
+    "best": [
+        {"surfels": 1038, "photometric": 0.261227, "normal": 0.097722, "multiview": 0.003995},
+        {"surfels": 1038, "photometric": 0.227669, "normal": 0.194136, "multiview": 0.014773},
+    ],
+}
+ROUNDING = 2e-4  # twice the greatest difference between the back ends
+
+
+@pytest.mark.parametrize("recipe", OWN)
+@pytest.mark.parametrize("kernels", usable_cpu_kernels())
+def test_the_losses_have_not_moved(monkeypatch, kernels, recipe):
+    monkeypatch.setenv("SURFEL_CPU_KERNELS", kernels)
+    trainer = Trainer(photographed_scene(views=12), configure(f"recipe={recipe}", *OWN[recipe], *SHORT))
+    list(trainer.run())
+    for row, golden in zip(trainer.watch.curves, GOLDEN[recipe], strict=True):
+        assert {name: row[name] for name in row.keys() - {"step", "loss"}} == pytest.approx(golden, abs=ROUNDING)
