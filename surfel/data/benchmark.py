@@ -82,8 +82,15 @@ class Benchmark:
     def photo_size(self) -> tuple[int, int]:
         """Returns the most common width and height that photos are trained at. It poses nothing."""
         if not self._reads_capture:
-            return mode((view.camera.width, view.camera.height) for view in self.load().views)
+            return mode((view.camera.width, view.camera.height) for view in self.load((0, 0, 0)).views)
         return reduced_size(mode(self.capture.sizes()), self.data.downscale, self.data.max_pixels)
+
+    def poses(self) -> np.ndarray:
+        """Returns the cameras' (N, 4, 4) world_to_camera, in the input's coordinates."""
+        if self._reads_capture:
+            return np.stack([photo.world_to_camera for photo in self.capture.photos])
+        scene = self.load((0, 0, 0))
+        return np.stack([scene.frame.camera_to_input(view.camera).world_to_camera.numpy() for view in scene.views])
 
     def truth_files(self) -> list[Path]:
         """Lists all that `score` reads, and checks it. By default it is every file in the folder and in data.truth."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from surfel.errors import SurfelError
 from surfel.mesh.mesh import Mesh
+from surfel.mesh.open3d_check import require_open3d
 
 _HEAD_START = 8  # merging on a grid down to this many times the target is far faster, and costs no accuracy
 _CELLS_ACROSS = 1 << 20  # at most, so that a cell's three indices fit one integer
@@ -13,6 +14,7 @@ def decimated(mesh: Mesh, max_faces: int) -> Mesh:
     """Collapses edges in the order of their quadric error (Garland and Heckbert 1997)."""
     if len(mesh.faces) <= max_faces:
         return mesh
+    require_open3d("Decimating")
     import open3d as o3d  # a second, which the other exports need not wait
 
     mesh = coarsened(mesh, max(_HEAD_START * max_faces, 10_000))

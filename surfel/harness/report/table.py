@@ -8,7 +8,7 @@ from surfel.files import locked
 from surfel.harness.report.formats import DISCARDS, Cell, Table, as_csv
 from surfel.harness.report.outputs import Outputs
 from surfel.harness.store.differences import flat
-from surfel.harness.store.metrics import SHARES, Metric, discards_much, figures, metrics_of
+from surfel.harness.store.metrics import SHARES, Metric, discards_much, figures, metrics_of, usual_metrics
 from surfel.harness.store.result import Result
 from surfel.harness.store.sweep import Run, Sweep
 
@@ -32,7 +32,11 @@ def run_table(sweep: Sweep) -> Table:
     results = {run: run.result() for run in sweep.runs}
     values = {run: figures(result) for run, result in results.items()}
     hidden = ["storage_mb", "train_minutes", *(() if any(map(discards_much, values.values())) else SHARES)]
-    metrics = {name: metric for name, metric in metrics_of(results.values()).items() if name not in hidden}
+    known = metrics_of(results.values())
+    # The protocol's own figure comes first, as it does in the report.
+    main = usual_metrics(filter(None, results.values()))[0]
+    leading = ["f1", "precision", "recall"] if main == "f1" else [main]
+    metrics = {name: known[name] for name in [*leading, *known] if name in known and name not in hidden}
     axes = list(dict.fromkeys(key for run in results for key in run.axes))
     first: dict[frozenset, Run] = {}
     lines = []

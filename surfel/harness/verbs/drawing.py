@@ -13,21 +13,23 @@ from surfel.mesh.mesh import Mesh
 from surfel.model import Model
 from surfel.pipeline import open_benchmark
 from surfel.scene import Scene
+from surfel.settings import Settings
 from surfel.view.reconstruction import Reconstruction
 
 
-def scene_of(run: Run, plugins: Path | None) -> Scene:
+def _scene_of(settings: Settings) -> Scene:
     """The scene that it was trained on, with the cameras of its photos as they are on disk. No photo is decoded."""
-    settings = run.settings_here("cpu", plugins and plugins.expanduser().absolute())
+    full_size = replace(settings, data=replace(settings.data, downscale=1))
     try:
-        return open_benchmark(replace(settings, data=replace(settings.data, downscale=1))).load()
+        return open_benchmark(full_size).load(settings.train.background_color)
     except SurfelError as error:
-        raise SurfelError(f"The run's cameras are read from its scene, which is not as it was. {error}") from error
+        raise SurfelError(f"The run's cameras are read from its scene, which cannot be loaded. {error}") from error
 
 
 def reconstruction_of(run: Run, device: str, plugins: Path | None = None, box: Box | None = None) -> Reconstruction:
     """`device` replaces the run's own, which may have been another machine's. `box` is in the input's coordinates."""
-    file, scene, settings = run.file(MODEL), scene_of(run, plugins), run.settings_here(device, None)
+    file, settings = run.file(MODEL), run.settings_here(device, plugins)
+    scene = _scene_of(settings)
     frame, surfels = scene.frame, Model.load(file, scene, settings).surfels
     if box:
         surfels = surfels[torch.from_numpy(box.select(frame.points_to_input(surfels.means.cpu().numpy())))]

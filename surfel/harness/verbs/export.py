@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from surfel.errors import SurfelError
+from surfel.harness.verbs.options import add_plugins
 
 SUFFIXES = {"mesh": (".glb", ".obj", ".ply"), "splats": (".ply",), "video": (".mp4",)}
 DEFAULT_NAMES = {"mesh": "mesh.glb", "splats": "splats.ply", "video": "turntable.mp4"}
@@ -14,14 +15,16 @@ MAX_VIDEO_WIDTH = 8192
 def main(arguments: list[str]) -> None:
     options = _parse(arguments)
 
-    from surfel.harness.store.result import MESH
+    from surfel.harness.store.result import MESH, MODEL
     from surfel.harness.store.sweep import find_run
     from surfel.harness.verbs import exports
 
     run = find_run(options.run)
     files = {kind: file.expanduser() for kind in SUFFIXES if (file := getattr(options, kind))}
     if not files:
-        wanted = [kind for kind in SUFFIXES if kind != "mesh" or run.has(MESH) or options.faces]
+        wanted = ["mesh"] if run.has(MESH) or options.faces else []
+        if run.has(MODEL) or not wanted:
+            wanted += ["splats", "video"]
         files = {kind: run.folder / "export" / DEFAULT_NAMES[kind] for kind in wanted}
     for flag, kind in {"faces": "mesh", "show": "video", "size": "video", "frames": "video"}.items():
         if getattr(options, flag) and kind not in files:
@@ -57,7 +60,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--size", type=int, metavar="PIXELS", help="a pane's longer side; default: 720")
     parser.add_argument("--frames", type=int, metavar="N", help="at 30 a second; default: 180")
     parser.add_argument("--device", default="auto", help="for the video: auto, cpu, cuda or cuda:N")
-    parser.add_argument("--plugins", type=Path, metavar="FOLDER", help="your parts, if one of them loads the scene")
+    add_plugins(parser)
     options = parser.parse_args(arguments)
     for flag, least in {"faces": 4, "size": 16, "frames": 1}.items():
         if (value := getattr(options, flag)) is not None and value < least:

@@ -75,11 +75,11 @@ def video(
 
 
 def _up(run: Run, plugins: Path | None) -> np.ndarray | None:
-    from surfel.harness.verbs.drawing import scene_of
+    from surfel.pipeline import open_benchmark
     from surfel.view.poses import up_direction
 
     try:
-        return up_direction(np.stack([view.camera.world_to_camera.numpy() for view in scene_of(run, plugins).views]))
+        return up_direction(open_benchmark(run.settings_here("cpu", plugins)).poses())
     except SurfelError as error:
         logger.warning("%s\nSo the GLB keeps the input's axes, and may not stand upright.", error)
         return None

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from surfel.errors import SurfelError
+from surfel.harness.verbs.options import add_plugins
 
 
 def main(arguments: list[str]) -> None:
@@ -17,16 +18,13 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--general", action="store_true", help="give verdicts about scenes in general, not these ones")
     parser.add_argument("--no-page", action="store_true", help="write only the tables")
     parser.add_argument("--archive", type=Path, metavar="NEW", help="copy one sweep's results there, and report there")
-    parser.add_argument("--plugins", type=Path, metavar="FOLDER", help="your parts, if the pictures need their code")
+    add_plugins(parser)
     options = parser.parse_args(arguments)
 
     from surfel.harness.report.archive import archive
     from surfel.harness.report.build import save_report
     from surfel.harness.store.sweep import Sweep
 
-    plugins = options.plugins and options.plugins.expanduser().absolute()
-    if plugins and not plugins.is_dir():
-        raise SurfelError(f"There is no plugins folder {plugins}.")
     folders = _folders([Path(text.removeprefix("out=")).expanduser() for text in options.folders])
     if options.archive and len(folders) != 1:
         raise SurfelError(f"--archive takes one sweep, not {len(folders)}.")
@@ -35,7 +33,7 @@ def main(arguments: list[str]) -> None:
         try:
             sweep = Sweep.load(folder)
             sweep = archive(sweep, options.archive.expanduser()) if options.archive else sweep
-            report = save_report(sweep, not options.no_page, options.general, plugins)
+            report = save_report(sweep, not options.no_page, options.general, options.plugins)
         except SurfelError as error:  # one sweep's fault should not leave the others' reports stale
             faults.append(str(error))
             continue

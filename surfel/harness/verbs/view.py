@@ -2,9 +2,9 @@
 
 import argparse
 from importlib.util import find_spec
-from pathlib import Path
 
 from surfel.errors import SurfelError
+from surfel.harness.verbs.options import add_plugins
 
 
 def main(arguments: list[str]) -> None:
@@ -13,7 +13,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("other", nargs="?", metavar="RUN2", help="another of the same scene, shown on the right")
     parser.add_argument("--port", type=int, default=8080, help="default: 8080, or the next that is free")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
-    parser.add_argument("--plugins", type=Path, metavar="FOLDER", help="your parts, if one of them loads the scene")
+    add_plugins(parser)
     options = parser.parse_intermixed_args(arguments)
     if not 0 <= options.port <= 65535:
         parser.error("--port must be 0 to 65535")

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
@@ -48,17 +49,29 @@ def draw(section: Section, plugins: Path | None) -> None:
 def _caption(scene: str, lines: list["Pictures"]) -> str:
     caption = f"{scene}, from the camera of {lines[0].view_name}. Each row shows its first finished seed."
     if any(line.error is not None for line in lines):
+        white = "the F1 distance" if any(line.threshold for line in lines) else "the median error"
         caption += (
-            " The error is the distance from the mesh to the nearest point of the truth, before the masks cull the "
-            "mesh. White is the F1 distance, and grey is outside the observed region. A hole shows no error."
+            " The error is the distance from the mesh to the nearest point of the truth, before any masks cull the "
+            f"mesh. White is {white}, and grey is outside the observed region. A hole shows no error."
         )
     return caption
 
 
+def _white_at(lines: list["Pictures"]) -> float | None:
+    """All rows share one scale, even if their benchmark has no F1 distance. None if no row has an error picture."""
+    errors = [line.error[np.isfinite(line.error)] for line in lines if line.error is not None]
+    if not errors:
+        return None
+    if threshold := next((line.threshold for line in lines if line.threshold), None):
+        return threshold
+    everywhere = np.concatenate(errors)
+    return float(np.median(everywhere[everywhere > 0])) if everywhere.any() else 1
+
+
 def _figure(lines: list["Pictures"], colors: dict[str, str]) -> Figure:
     kinds = list(dict.fromkeys(kind for line in sorted(lines, key=lambda x: -len(x.images)) for kind in line.images))
-    threshold, unit = next(((x.threshold, x.unit) for x in lines if x.error is not None), (None, None))
-    scale = Normalize(0, REACH * threshold) if threshold else None
+    white, unit = _white_at(lines), next((line.unit for line in lines if line.unit), "scene units")
+    scale = Normalize(0, REACH * white) if white else None
     rows, columns, _ = lines[0].images["Photo"].shape
     pitch = WIDTH / max(len(kinds), 3)
     tile_height = (pitch - GAP) * min(rows / columns, 1)
@@ -82,8 +95,8 @@ def _figure(lines: list["Pictures"], colors: dict[str, str]) -> Figure:
             axes.imshow(image, interpolation="none")
             if kind == "Error" and line.error is not None:
                 colored = axes.imshow(line.error, ERROR_COLORS, scale, interpolation="none")
-    if scale:
+    if white:
         bar = figure.add_axes(box(kinds.index("Error"), COLOR_BAR - 0.16, 0.1))
-        label = f"Distance to the truth ({unit or 'scene units'})"
-        figure.colorbar(colored, bar, orientation="horizontal", extend="max", label=label)
+        label, ticks = f"Distance to the truth ({unit})", [0, white, 2 * white]
+        figure.colorbar(colored, bar, orientation="horizontal", extend="max", label=label, ticks=ticks, format="%.3g")
     return figure
