@@ -15,6 +15,8 @@ from packaging.requirements import Requirement
 
 from surfel import SurfelError, backend
 from surfel.mesh.open3d_check import SYSTEM_PACKAGES, require_open3d
+from tests.data.captures import Ball
+from tests.harness.commands import TINY, call
 
 CHECKOUT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
@@ -171,6 +173,18 @@ def test_an_open3d_that_does_not_work_is_told_with_its_remedy(tmp_path, monkeypa
     monkeypatch.delitem(sys.modules, "open3d")
     with pytest.raises(SurfelError, match=f"^Meshing needs.*{told}"):
         require_open3d("Meshing")
+
+
+def test_without_open3d_a_mesh_is_refused_before_training_and_training_alone_works(tmp_path, monkeypatch):
+    (tmp_path / "open3d.py").write_text("raise ImportError('libusb-1.0.so.0: cannot open shared object file')")
+    words = [word for word in TINY if word != "until=train"] + ["train.iterations=2", f"out={tmp_path / 'out'}"]
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    said = call("run", *words, status=1)
+    assert "apt install libusb-1.0-0" in said and "Traceback" not in said and not (tmp_path / "out").exists()
+    capture = ["data=folder", f"data.root={Ball.shot().as_colmap(tmp_path / 'ball')}"]
+    assert "Meshing needs" in call("run", *words, *capture, status=1) and not (tmp_path / "out").exists()
+    assert "psnr_train" in call("run", *words, *capture, "until=train")
 
 
 def test_ci_installs_the_system_packages_of_open3d():

@@ -133,9 +133,9 @@ def test_planning_imports_no_torch(ball, tmp_path, pytestconfig):
         "from surfel.settings import Data\n"
         "for kind, scene in [('folder', 'a'), ('m360', 'a'), ('demo', 'teapot'), ('tnt', 'a'), ('blender', 'a')]:\n"
         "    root = pathlib.Path(sys.argv[2 if kind == 'demo' else 1])\n"
-        "    data = Data(kind, root, scene, None, None, None, None, False, 1, None, None)\n"
+        "    data = Data(kind, root, scene, f1_distance=1)\n"
         "    part = importlib.import_module(f'surfel.plugins.data.{kind}').Benchmark(data)\n"
-        "    part.scenes(), part.prepare(False), part.files(), part.photo_size()\n"
+        "    part.scenes(), part.prepare(False), part.files(), part.photo_size(), part.poses()\n"
         "    assert kind not in ('folder', 'demo') or part.truth_files()\n"
         "assert 'torch' not in sys.modules"
     )

@@ -6,7 +6,7 @@ import trimesh
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from surfel.harness.config import plain
+from surfel.config.schema import plain
 from surfel.harness.store.result import Result
 from surfel.mesh.mesh import Mesh
 from tests.support import disks, settings

@@ -72,7 +72,7 @@ def test_twenty_kills_lose_at_most_one_interval_each_and_leave_no_broken_file(tm
         finish(process, -signal.SIGKILL)
         steps.append(saved_step(run))
         assert steps[-1] >= max(steps[-2], previewed_step(run) - 49)
-        assert all(json.loads(file.read_text()) for file in tmp_path.rglob("[!.]*.json"))
+        assert all(isinstance(json.loads(file.read_text()), dict) for file in tmp_path.rglob("[!.]*.json"))
     assert steps[-1] > 600  # through several densifications
     call("run", *arguments)
     assert outputs(run) == uninterrupted and not list(tmp_path.rglob(f"{PARTIAL}*"))
@@ -142,8 +142,8 @@ def test_stopped_after_three_of_six_and_repeated_in_another_order(tmp_path):
 
 
 def test_six_jobs_on_two_gpus_take_turns(tmp_path, monkeypatch):
-    """The scheduler is told of two GPUs. The real workers, which find none, use the CPU."""
-    started, real_start = [], local._start
+    """The scheduler is told of two GPUs. The real workers use the CPU."""
+    started, real_start, real_slots = [], local._start, local.slots
 
     def recording(job, slot, alone):
         assert all(process.poll() is not None for gpu, process in started if gpu == slot["CUDA_VISIBLE_DEVICES"])
@@ -151,10 +151,11 @@ def test_six_jobs_on_two_gpus_take_turns(tmp_path, monkeypatch):
         return started[-1][1]
 
     monkeypatch.setattr(local, "_start", recording)
+    monkeypatch.setattr(local, "slots", lambda device, cluster: real_slots("cuda", cluster))
     monkeypatch.setattr(launching, "stop_on_signals", lambda: None)
     monkeypatch.setattr(backend, "choose_device", lambda name: torch.device("cuda"))
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
-    run_verb("run", ["data.downscale=8", "until=train", "train.iterations=2", "seed=range(6)", f"out={tmp_path}"])
+    run_verb("run", [*TINY, "train.iterations=2", "seed=range(6)", f"out={tmp_path}"])
     assert {gpu for gpu, _ in started} == {"5", "7"} and len({process.pid for _, process in started}) == 6
     assert [result["status"] for result in results(tmp_path).values()] == ["done"] * 6

@@ -13,10 +13,10 @@ import pytest
 from matplotlib.text import Text
 from scipy.io import savemat
 
-from surfel.data.demo import ensure_scene
+from surfel import configure
+from surfel.config.schema import plain
+from surfel.demo import ensure_scene
 from surfel.demo.truth import MM_PER_UNIT, ORIGIN_MM
-from surfel.harness.config import plain
-from surfel.harness.plan.compose import plan_one
 from surfel.harness.report.build import save_report
 from surfel.harness.report.page import curves, grids
 from surfel.harness.report.page.section import MAX_SCENES, Section
@@ -33,7 +33,7 @@ SQUARE_CENTRE, SQUARE_REACH = np.array([0.1, 0.2, 0]), 0.15
 
 @pytest.fixture(scope="module")
 def config():
-    return plain(plan_one([]))
+    return plain(configure())
 
 
 @pytest.fixture
@@ -70,7 +70,7 @@ def figures(monkeypatch):
 def flat_root(tmp_path_factory):
     """The built-in teapot, whose truth is now the plane z = 0, observed only where x is under 0.2."""
     root = tmp_path_factory.mktemp("flat")
-    truth = shutil.copytree(ensure_scene(plan_one([]).data.root, "teapot"), root / "teapot") / "truth"
+    truth = shutil.copytree(ensure_scene(configure().data.root, "teapot"), root / "teapot") / "truth"
     plane = np.mgrid[-20:80:0.2, -20:80:0.2, 0:1].reshape(3, -1).T
     write_vertices(truth / "points.ply", ["x", "y", "z"], plane + ORIGIN_MM)
     box = ORIGIN_MM + np.array([[-99.5] * 3, [39.5, 99.5, 99.5]])
@@ -260,6 +260,8 @@ def test_the_grid_leaves_out_only_what_it_cannot_draw(
     data = {"root": str(tmp_path / "moved" if lack in ("data", "truth") else flat_root)}
     if lack == "truth":
         shutil.copytree(flat_root, data["root"], ignore=shutil.ignore_patterns("truth"))
+    if lack == "data":
+        data["kind"] = "dtu"  # a built-in scene would be generated again
     if lack == "alignment":
         data |= {"kind": "tnt", "f1_distance": None, "tau": 0.01, "sampling": "release"}
     if lack == "open3d":

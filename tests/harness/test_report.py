@@ -174,10 +174,13 @@ def test_table_5_is_quoted_only_beside_runs_of_15k_steps(tmp_path):
 
 
 def test_a_quoted_row_of_another_protocol_carries_its_note(tmp_path):
-    layout = Layout(published="tab6", published_rows={"x": "3DGS + SPSR (center)"}, published_notes={"x": "Differs."})
-    table = summary(analyse(tmp_path, [("x", scene, 0, 1.0) for scene in DTU], layout))
+    layout = plan(["sweep=table6", "data.root=/dtu", "seed=0", "data.scene=scan24"]).layout
+    rows = [row for row in layout.published_rows if row.startswith(("2DGS, TSDF of median", "3DGS, Poisson"))]
+    table = summary(analyse(tmp_path, [(row, scene, 0, 1.0) for row in rows for scene in DTU], layout))
     assert texts(table)["paper: 3DGS + SPSR (center) (quoted)"][0] == "1.65"
-    assert "paper: 3DGS + SPSR (center): Differs." in table.notes
+    assert any(
+        note.startswith("paper: 3DGS + SPSR (center): ") and "regularised normals" in note for note in table.notes
+    )
 
 
 NOISE = [-0.01, 0, 0.01]

@@ -1,5 +1,6 @@
 """A report rebuilds or removes its own files, and leaves the user's alone."""
 
+import csv
 import os
 import shutil
 from dataclasses import replace
@@ -13,7 +14,7 @@ from surfel.harness.report.page import section
 from surfel.harness.report.table import save_table
 from surfel.harness.store.layout import Layout
 from surfel.harness.store.sweep import Sweep
-from tests.harness.commands import call
+from tests.harness.commands import TINY, call, only_sweep
 from tests.harness.sweeps import write_sweep
 
 TABLES = ["table.md", "table.csv", "report.md", "report.tex", "report.csv"]
@@ -139,3 +140,34 @@ def test_an_unchanged_sweep_draws_nothing_whatever_its_files_times(sweep, monkey
     (sweep.runs[0].folder / "result.json").touch()
     assert save_report(sweep).page == save_report(sweep, page=False).page == sweep.folder / "report.html"
     assert times == [(sweep.folder / name).stat().st_mtime_ns for name in TABLES + PAGE]
+
+
+def test_a_sweep_s_file_with_a_baseline_and_a_swept_key_is_reported_and_follows_its_edits(tmp_path):
+    file, rows = tmp_path / "mine.yaml", "rows: [{name: a}, {name: b, overrides: [mesh.depth=expected]}]\n"
+    words = [
+        *TINY[:-1],
+        "until=mesh",
+        "train.iterations=20",
+        "mesh.voxel=0.05,0.06",
+        f"sweep={file}",
+        f"out={tmp_path}",
+    ]
+
+    def report(layout):
+        file.write_text(rows + layout)
+        said = call("run", *words)
+        folder = only_sweep(tmp_path).folder
+        lines = csv.DictReader((folder / "report.csv").read_text().splitlines())
+        verdicts = {(line["row"], line["baseline"], line["metric"]) for line in lines if line["verdict"]}
+        return said, verdicts, (folder / "report.html").read_text()
+
+    def pairs(baseline):
+        return {
+            (f"{row} mesh.voxel={x}", f"{baseline} mesh.voxel={x}", "psnr_train") for row in "ab" for x in (0.05, 0.06)
+        }
+
+    _, verdicts, page = report("title: Before\nbaseline: b\nmetrics: [psnr_train, surfels]")
+    assert verdicts == pairs("b") and "Before" in page and "Surfels" in page
+    said, verdicts, page = report("title: After\nbaseline: a\nmetrics: [psnr_train]")
+    assert verdicts == pairs("a") and "After" in page and "Before" not in page and "Surfels" not in page
+    assert "Run 1" not in said

@@ -16,13 +16,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from surfel.harness.launch.signals import Stopped
 
+from surfel.config.schema import settings_from
 from surfel.errors import SurfelError
 from surfel.files import is_locked, locked, write_text
 from surfel.harness.config import Tracker
+from surfel.harness.plan.compose import plan
+from surfel.harness.plan.place import Placer
+from surfel.harness.stages.signals import Stopped
 from surfel.harness.store.job import Job, read_ticket
-from surfel.harness.tracking import follow, process
+from surfel.harness.tracking import content, follow, process
 from surfel.harness.tracking.glb import preview_glb
 from surfel.mesh.mesh import Mesh
 from tests.harness.commands import TINY, call, finish, only_sweep, start, wait_for, worker_of
@@ -215,15 +218,43 @@ def test_a_sweep_with_one_crash_is_four_runs_in_one_group(tmp_path):
             {"train/loss", "preview/render.path", "preview/depth.path", "preview/normal.path"} < {*row}
             for row in mirror["rows"]
         )
-        axes = {"dist": run.axes["dist"], "normal/weight": run.axes["normal.weight"], "normal": "code", "seed": 0}
+        axes = {"dist": run.axes["dist"], "normal/weight": run.axes["normal.weight"], "seed": 0}
+        axes["normal"] = {"0.05": "code", "0.1": "code at 0.1"}[run.axes["normal.weight"]]
         axes |= {"depth": "median", "ndc": "far100", "warmup": "none", "recipe": "code", "scene": "teapot"}
         assert mirror["config"].items() > axes.items()
-        assert mirror["config"]["settings"] | {"loss": {}} == run.config  # W&B drops an empty map
+        assert settings_from(mirror["config"]["settings"]) == run.settings
         assert mirror["kinds"] <= {"header", "run", "telemetry", "files", "history", "summary", "exit"}
         assert not {"host", "git"} & {*mirror}
     assert {file.name for file in sweep.folder.glob("wandb/offline-run-*/files/*")} == {"media"}
     (cells,) = sweep.folder.glob("wandb/*/files/media/table/*")
     assert [row[-1] for row in json.loads(cells.read_text())["data"]] == ["done", "done", "done", "failed"]
+
+
+def test_a_recipe_is_logged_with_the_values_that_it_used(tmp_path):
+    sweep = Placer(plan(["recipe=best", "data.downscale=8", "device=cpu", f"out={tmp_path}"])).sweep()
+    sweep.save()
+    sweep.runs[0].conclude("It was never started.")
+    follow.finish_tracking(sweep, WANDB)
+    config = mirrors(sweep)["run"]["config"]
+    assert config.items() > {"recipe": "best", "warmup": "early", "normal": "strong", "dist": "none"}.items()
+    assert config["settings"]["normal"]["weight"] == 0.2 and config["settings"]["loss"]["multiview"]["weight"] > 0
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("recipe=paper", {"warmup": "none", "normal": "paper", "ndc": "far1000", "dist": "ndc_sq"}),
+        ("recipe=3dgs", {"primitive": "gaussian", "normal": "none", "dist": "none"}),
+        ("recipe=best warmup=code normal=code dist=l1", {"warmup": "code", "normal": "code", "dist": "l1"}),
+        (
+            "primitive=flat dist.weight=0 depth.kind=expected",
+            {"primitive": "flat", "dist": "none", "depth": "expected"},
+        ),
+        ("warmup.dist=5 warmup.normal=7 normal.weight=0.3", {"warmup": "5/7", "normal": "code at 0.3"}),
+    ],
+)
+def test_the_main_axes_are_named_by_their_values(words, expected):
+    assert content.config(plan(words.split()).runs[0]).items() > expected.items()
 
 
 def test_a_stopped_and_resumed_run_has_each_step_once(tmp_path):

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy.spatial.transform import Rotation
-from surfel.harness.finished import FinishedRun
 
 from surfel import SurfelError
 from surfel.frame import SceneFrame
+from surfel.harness.store.sweep import find_run
 from surfel.harness.verbs.drawing import reconstruction_of
 from surfel.harness.verbs.view import main
 from surfel.view.panes import Sight, panes
@@ -50,7 +50,7 @@ def test_without_viser_it_says_what_to_install(runs, monkeypatch):
 
 @pytest.mark.parametrize("mode", ["colour", "depth", "normals", "mesh"])
 def test_one_model_in_two_frames_gives_one_picture_twice(runs, mode):
-    first = reconstruction_of(FinishedRun.find(str(runs[0])), "cpu")
+    first = reconstruction_of(find_run(str(runs[0])), "cpu")
     frame = SceneFrame(tuple(np.add(first.frame.centre, 0.3 / first.frame.scale)), 3 * first.frame.scale)
     second = replace(
         first,
@@ -67,6 +67,7 @@ def test_one_model_in_two_frames_gives_one_picture_twice(runs, mode):
 @pytest.fixture
 def url(runs):
     pytest.importorskip("viser")
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job's children would ignore it
     viewer = start("view", *runs, "--port", 0)
     try:
         said = ""

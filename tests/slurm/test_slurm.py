@@ -9,8 +9,12 @@ import tempfile
 from pathlib import Path
 
 import pytest
+import torch
 
-from surfel.harness.launch.slurm import receipt
+from surfel import SurfelError, backend
+from surfel.harness.launch import sweep as launching
+from surfel.harness.plan.compose import plan
+from surfel.harness.store.job import read_receipt
 from tests.harness.commands import TINY, call, finish, only_sweep, outputs, start, wait_for, worker_of
 
 HERE = Path(__file__).parent
@@ -57,7 +61,7 @@ def test_a_preempted_a_warned_and_a_killed_job_each_end_as_if_uninterrupted(tmp_
         return len(paused) == 3
 
     wait_for(pause_those_in_training)
-    ids = {run: receipt(run)["id"] for run in runs}
+    ids = {run: read_receipt(run)["id"] for run in runs}
     assert len({job.partition("_")[0] for job in ids.values()}) == 1, "one array"
     os.killpg(submitter.pid, signal.SIGHUP)  # the user logs out
     finish(submitter, 128 + signal.SIGHUP)
@@ -72,8 +76,8 @@ def test_a_preempted_a_warned_and_a_killed_job_each_end_as_if_uninterrupted(tmp_
 
     wait_for(lambda: not ask("squeue", "--noheader"))
     report = call("status", out, status=1)
-    assert "2 done, 1 failed" in report and ids[killed] in report and receipt(killed)["log"] in report
-    assert {run: receipt(run)["id"] for run in runs} == ids, "they requeued themselves"
+    assert "2 done, 1 failed" in report and ids[killed] in report and read_receipt(killed)["log"] in report
+    assert {run: read_receipt(run)["id"] for run in runs} == ids, "they requeued themselves"
     call("run", *arguments)
 
     call("run", *SWEEP, f"out={tmp_path / 'whole'}", "cluster.cpu_jobs=2")
@@ -82,9 +86,35 @@ def test_a_preempted_a_warned_and_a_killed_job_each_end_as_if_uninterrupted(tmp_
     assert "Saved a checkpoint" in warned.log.read_text()
 
 
-def test_a_job_asks_for_one_gpu_and_a_refusal_is_explained(tmp_path):
-    arguments = ["data.downscale=8", "until=train", "train.iterations=2", "cluster=slurm", f"out={tmp_path}"]
+def gpus_of(run):
+    return "gres:gpu:1" in ask("scontrol", "show", "job", read_receipt(run)["id"]).replace("gres/gpu", "gres:gpu")
+
+
+def test_a_refusal_is_explained_and_a_job_on_the_cpu_takes_no_gpu(tmp_path):
+    arguments = [*TINY, "train.iterations=2", "cluster=slurm", f"out={tmp_path}"]
     assert "SLURM refused the jobs" in call("run", *arguments, "cluster.partition=nowhere", status=1)
     assert "done" in call("run", *arguments)
-    (run,) = only_sweep(tmp_path).runs
-    assert "gres:gpu:1" in ask("scontrol", "show", "job", receipt(run)["id"]).replace("gres/gpu", "gres:gpu")
+    assert not gpus_of(only_sweep(tmp_path).runs[0])
+
+
+def test_a_job_asks_for_one_gpu_unless_this_installation_could_not_use_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(launching, "stop_on_signals", lambda: None)
+    planned = plan(
+        [
+            "data.downscale=8",
+            "until=train",
+            "cluster=slurm",
+            "cluster.sbatch.hold=true",
+            "wait=false",
+            f"out={tmp_path}",
+        ]
+    )
+    for cuda, has_kernels, lack in [(None, True, "a CPU build"), ("12.4", False, "kernels are not built")]:
+        monkeypatch.setattr(torch.version, "cuda", cuda)
+        monkeypatch.setattr(backend, "has_kernels", lambda name, built=has_kernels: built)
+        with pytest.raises(SurfelError, match=lack):
+            launching.run_sweep(planned)
+    monkeypatch.setattr(backend, "has_kernels", lambda name: True)
+    (run,) = launching.run_sweep(planned).runs
+    assert gpus_of(run) and run.settings.device == "cuda"
+    ask("scancel", read_receipt(run)["id"])
