@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from surfel.errors import SurfelError
-from surfel.files import cache_folder, write_text
+from surfel.files import cache_folder, write_json
 
 
 def digest(value: Any) -> str:
@@ -32,13 +32,12 @@ def data_digest(files: Sequence[Path]) -> str:
     return remembered(stats, compute)
 
 
-def remembered(key: Any, compute: Callable[[], str]) -> str:
-    """Returns `compute()`, which the user's cache keeps under `key`."""
-    memo = cache_folder() / "digests" / digest(key)
-    with suppress(OSError):
-        if found := memo.read_text():
-            return found
+def remembered(key: Any, compute: Callable[[], Any]) -> Any:
+    """Returns `compute()`, which the user's cache keeps under `key`, as JSON."""
+    memo = cache_folder() / "digests" / f"{digest(key)}.json"
+    with suppress(OSError, ValueError):
+        return json.loads(memo.read_bytes())
     found = compute()
     with suppress(OSError, SurfelError):  # a cluster's nodes may not write to the home folder
-        write_text(memo, found)
+        write_json(memo, found)
     return found

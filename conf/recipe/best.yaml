@@ -10,7 +10,7 @@ defaults:
   - override /filter_depth: paper
   - override /signal: absolute
   - override /prune: strict
-recipe_losses: [multiview]
+loss: [multiview]
 raster:
   filter_variance: 0.03  # the release's filter widens every outline by about a pixel
 schedule:

@@ -4,13 +4,14 @@ import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from surfel.config.schema import Config, merged
+from surfel.config.schema import LISTED_KINDS, Config, merged
+from surfel.config.values import NAME_KEYS
 from surfel.errors import SurfelError, suggestion
 from surfel.parts import OUR_PARTS
 
@@ -19,15 +20,8 @@ _HOME = OUR_PARTS.parent if (OUR_PARTS.parent / "conf").is_dir() else OUR_PARTS.
 CONF, SWEEPS, REPORTS = _HOME / "conf", _HOME / "sweeps", _HOME / "reports"
 OUR_FOLDERS = (CONF, OUR_PARTS)
 
-# YAML would read the scene or the account 2024_012 as a number, and drop its underscore.
-_NAMES = ("scene", "scenes", "photos", "root", "out", "partition", "account", "gpu_type", "qos", "project", "entity")
-
 Choices = dict[str, str | None]  # each group's option, in the order of merging
-
-
-class OptionFile(NamedTuple):
-    package: str | None  # where its keys go, if not under its group
-    content: Config
+OptionFile = tuple[str | None, Config]  # where its keys go, if not under its group, and the keys
 
 
 def yaml_names(folder: Path) -> list[str]:
@@ -35,12 +29,13 @@ def yaml_names(folder: Path) -> list[str]:
 
 
 def option_names(group: str, folders: Sequence[Path] = OUR_FOLDERS) -> list[str]:
-    return [name for folder in folders for name in yaml_names(folder / group)]
+    files = (file.relative_to(folder / group) for folder in folders for file in (folder / group).rglob("[!.]*.yaml"))
+    return sorted(file.with_suffix("").as_posix() for file in files)
 
 
 @cache
 def default_choices() -> Choices:
-    entries = read_option(CONF / "config.yaml").content["defaults"]
+    entries = read_option(CONF / "config.yaml")[1]["defaults"]
     return {group: option for entry in entries if isinstance(entry, dict) for group, option in entry.items()}
 
 
@@ -59,23 +54,36 @@ def find_option(group: str, name: str, folders: Sequence[Path]) -> Path:
 
 def read_option(path: Path) -> OptionFile:
     try:
-        return _parse(path.read_text(encoding="utf-8-sig"))
+        return _parse(path.read_text(encoding="utf-8-sig"), path.parent.name)
     except (yaml.YAMLError, UnicodeDecodeError, OmegaConfBaseException, AssertionError) as error:
         raise SurfelError(f"{path} must be YAML with keys and values: {' '.join(str(error).split())}") from error
 
 
 @cache
-def _parse(text: str) -> OptionFile:
-    def keep_names(value: Any, as_text: Any, key: Any = None) -> Any:
+def _parse(text: str, group: str) -> OptionFile:
+    def keep_names(value: Any, as_text: Any, key: str) -> Any:
         if isinstance(value, dict) and isinstance(as_text, dict):
-            return {name: keep_names(inner, as_text.get(name), name) for name, inner in value.items()}
-        return as_text if key in _NAMES and isinstance(value, int | float | list) else value
+            return {name: keep_names(inner, as_text.get(name), f"{key}.{name}") for name, inner in value.items()}
+        return as_text if type(value) in (int, float, list) and NAME_KEYS.fullmatch(key.lstrip(".")) else value
 
     content = OmegaConf.to_container(OmegaConf.create(text))
     if not isinstance(content, dict):
         raise yaml.YAMLError("it is a list.")
-    header = re.match(r"(?:\s*#.*\n)*?\s*#\s*@package\s+(\S+)", text)
-    return OptionFile(header and header[1], keep_names(content, yaml.load(text, yaml.BaseLoader)))
+    package = header[1] if (header := re.match(r"(?:\s*#.*\n)*?\s*#\s*@package\s+(\S+)", text)) else None
+    is_global = package == "_global_"
+    keys = keep_names(content, yaml.load(text, yaml.BaseLoader), "" if is_global else package or group)
+    # As mappings, one file's losses add to another's. An empty list becomes null, which replaces them.
+    keys |= {kind: listed(kind, keys[kind]) or None for kind in LISTED_KINDS if is_global and kind in keys}
+    return package, keys
+
+
+def listed(kind: str, parts: Any) -> Config:
+    """The keys of each loss or metric, from a list of their names or from such a mapping."""
+    if isinstance(parts, list) and len({*map(str, parts)}) == len(parts):
+        return {str(name): {} for name in parts}
+    if parts is None or (isinstance(parts, dict) and all(isinstance(keys, dict) for keys in parts.values())):
+        return parts or {}
+    raise SurfelError(f"{kind} must list each extra {kind} once, as in {kind}=[a,b], and not be {parts}.")
 
 
 def load_option(group: str, name: str, folders: Sequence[Path]) -> tuple[Choices, Config]:

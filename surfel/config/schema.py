@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast, get_args, get_origin
+from typing import Any, TypeVar, cast
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
@@ -30,39 +30,27 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 def defaults(kind: type) -> Config:
     """The defaults of a dataclass of settings, with those that follow other settings still unresolved."""
-    values = {
-        each.name: each.metadata.get("follows", each.default)
-        if each.default_factory is MISSING
-        else each.default_factory()
-        for each in fields(kind)
-        if each.name != "options"
-    }
-    return {name: defaults(type(value)) if is_dataclass(value) else value for name, value in values.items()}
+    values = {}
+    for each in fields(kind):
+        value = each.default if each.default_factory is MISSING else each.default_factory()
+        values[each.name] = defaults(type(value)) if is_dataclass(value) else each.metadata.get("follows", value)
+    return {name: value for name, value in values.items() if name != "options"}
 
 
-def keys_of_type(kind: type, wanted: type, prefix: str = "") -> Iterator[str]:
-    """The dotted keys that hold one value of the type `wanted`."""
-
-    def holds(annotation: Any) -> bool:
-        return annotation is wanted or (
-            get_origin(annotation) not in (dict, tuple) and any(map(holds, get_args(annotation)))
-        )
-
+def path_keys(kind: type, prefix: str = "") -> Iterator[str]:
     for each in fields(kind):
         if isinstance(each.type, type) and is_dataclass(each.type):
-            yield from keys_of_type(each.type, wanted, f"{prefix}{each.name}.")
-        elif holds(each.type):
+            yield from path_keys(each.type, f"{prefix}{each.name}.")
+        elif each.type in (Path, Path | None):
             yield prefix + each.name
-
-
-PATH_KEYS = tuple(keys_of_type(Settings, Path))
 
 
 def leaves(config: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in config.items():
-        yield from (
-            leaves(value, f"{prefix}{name}.") if isinstance(value, dict) and value else [(f"{prefix}{name}", value)]
-        )
+        if isinstance(value, dict) and value:
+            yield from leaves(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
 
 
 def merged(base: Config, changes: Config) -> Config:
@@ -90,24 +78,18 @@ def settings_from(config: Config) -> Settings:
 
 def as_typed(config: Config) -> Config:
     """A stored config with each key where the command line sets it."""
-    return _map_parts(
-        config, lambda _, keys: {k: v for k, v in keys.items() if k != "options"} | keys.get("options", {})
-    )
+    return _map_parts(config, lambda _, own: {k: own[k] for k in own if k != "options"} | own.get("options", {}))
 
 
 def _map_parts(config: Config, change: Callable[[str, Config], Config]) -> Config:
-    return config | {
-        kind: {name: change(kind, keys) for name, keys in config[kind].items()}
-        if kind in LISTED_KINDS
-        else change(kind, config[kind])
-        for kind in PART_SETTINGS
-        if kind in config
-    }
+    single = {kind: change(kind, config[kind]) for kind in PART_SETTINGS.keys() - LISTED_KINDS if kind in config}
+    parts = {kind: config[kind] for kind in LISTED_KINDS if kind in config}
+    return config | single | {kind: {name: change(kind, each[name]) for name in each} for kind, each in parts.items()}
 
 
 def validate(kind: type[T], config: Any) -> T:
     try:
-        return _adapter(cast(Any, kind)).validate_python((config,))[0]
+        settings = _adapter(cast(Any, kind)).validate_python((config,))[0]
     except ValidationError as error:
         fault = error.errors()[0]
         key = ".".join(map(str, fault["loc"][1:]))
@@ -118,3 +100,12 @@ def validate(kind: type[T], config: Any) -> T:
         options = re.findall(r"'(\w+)'", fault.get("ctx", {}).get("expected", ""))
         value = fault["input"]
         raise SurfelError(f"{key}={value}: {fault['msg']}.{suggestion(str(value), options)}") from error
+    _refuse_switches_as_numbers(config, settings)
+    return settings
+
+
+def _refuse_switches_as_numbers(given: Any, taken: Any, key: str = "") -> None:
+    if isinstance(given, bool) and not isinstance(taken, bool):  # pydantic reads it as 0 or 1
+        raise SurfelError(f"{key[1:]} cannot be {str(given).lower()}.")
+    for name, value in given.items() if isinstance(given, dict) else ():
+        _refuse_switches_as_numbers(value, (taken if isinstance(taken, dict) else vars(taken))[name], f"{key}.{name}")

@@ -2,17 +2,23 @@
 
 import json
 import re
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import GrammarParseError, OmegaConfBaseException
+from omegaconf.errors import OmegaConfBaseException
 
 from surfel.config.schema import Config
 from surfel.data.paths import locate
 from surfel.errors import SurfelError
 
+# These stay text. YAML and Hydra would read the scene or the account 2024_012 as a number, and drop its underscore.
+NAME_KEYS = re.compile(
+    r"out|sweep|data\.(root|truth|scenes?|photos)|loss\.(\w+\.)?priors\..+|(cluster|tracker|hydra\.launcher)\..+"
+)
+_STARTED = datetime.now()
 _INTERPOLATION = re.compile(r"\$\{[A-Za-z_.].*\}")
 
 
@@ -25,13 +31,12 @@ def _by_scene(values: Any, otherwise: Any, *, _root_: DictConfig) -> Any:
     return next((value for name, value in values.items() if str(name).lower() == scene), otherwise)
 
 
-for _name, _resolver in {
-    "times": _times,
-    "by_scene": _by_scene,
-    "nonzero": lambda *values: next(filter(None, values), 0),
-    "unless": lambda other, value: value if other is None else None,
-}.items():
-    OmegaConf.register_new_resolver(_name, cast(Any, _resolver), replace=True)
+OmegaConf.register_new_resolver("times", _times, replace=True)
+OmegaConf.register_new_resolver("by_scene", _by_scene, replace=True)
+OmegaConf.register_new_resolver("nonzero", lambda *values: next(filter(None, values), 0), replace=True)
+OmegaConf.register_new_resolver("unless", lambda other, value: value if other is None else None, replace=True)
+if not OmegaConf.has_resolver("now"):  # a program that uses Hydra itself keeps Hydra's
+    OmegaConf.register_new_resolver("now", lambda pattern: _STARTED.strftime(pattern))
 
 
 def unquoted(text: str) -> str:
@@ -68,14 +73,16 @@ def as_text(text: str) -> str | None:
     return re.sub(r"(\\*)\$\{", lambda match: match[1] * 2 + r"\${", text)
 
 
-def resolve_text(text: str) -> str:
-    """A typed path that is needed before any run is composed, so it can read only the environment."""
+def resolve_text(text: str) -> str | None:
+    """A name or a path that is needed before any run is composed, so it can read only the environment."""
     return resolved({"path": as_text(text)})["path"]
 
 
-def as_path(key: str, text: str) -> Path:
+def as_path(key: str, text: Any) -> Path | None:
     """Data is found however another system spelled its path."""
-    path = Path(text).expanduser().absolute()
+    if text is None:
+        return None
+    path = Path(str(text)).expanduser().absolute()
     found = locate(Path(), str(path)) if key.startswith("data.") else path
     return found if found.exists() else path
 
@@ -83,6 +90,6 @@ def as_path(key: str, text: str) -> Path:
 def resolved(config: Config) -> Config:
     try:
         return cast(Config, OmegaConf.to_container(DictConfig(config), resolve=True))
-    except (OmegaConfBaseException, GrammarParseError) as error:
+    except OmegaConfBaseException as error:
         reason = str(error).splitlines()[0].rpartition("while resolving interpolation: ")[2].rstrip(".")
         raise SurfelError(f"In {error.full_key}: {reason}.") from error

@@ -1,6 +1,6 @@
 """How a sweep is carried out. None of it changes a result, and none of it can be swept."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -59,3 +59,6 @@ class Launch:
     checkpoint_seconds: Positive = 120  # between checkpoints
     cluster: Cluster = field(default_factory=Cluster)
     tracker: Tracker = Tracker()
+
+
+LAUNCH_KEYS = [each.name for each in fields(Launch)]

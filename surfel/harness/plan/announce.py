@@ -1,6 +1,6 @@
 """What a user should hear before anything is trained."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
 
 from surfel.harness.config import Cluster
@@ -22,11 +22,11 @@ def announcements(trainings: Iterable[Settings], cluster: Cluster, files: InputF
     return list(dict.fromkeys(lines))
 
 
-def _idle_losses(settings: Settings) -> Iterator[str]:
+def _idle_losses(settings: Settings) -> list[str]:
     starts = {f"loss.{name}.after": loss.after for name, loss in settings.active_losses.items()}
     starts |= {f"warmup.{name}": step for name, step in vars(settings.warmup).items() if getattr(settings, name).weight}
-    for key in (key for key, step in starts.items() if step + 1 >= settings.train.iterations):
-        yield f"Training stops before {key}, so that loss will have no effect."
+    idle = [key for key, step in starts.items() if step + 1 >= settings.train.iterations]
+    return [f"Training stops before {key}, so that loss will have no effect." for key in idle]
 
 
 def _effort(settings: Settings, cluster: Cluster, width: int, height: int) -> str:

@@ -5,15 +5,15 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import fields
 from pathlib import Path
 from typing import NamedTuple
 
-from surfel.config.compose import checked
-from surfel.config.schema import LISTED_KINDS, plain, validate
+from surfel.config.compose import checked, refuse_idle_keys
+from surfel.config.groups import listed
+from surfel.config.schema import plain, validate
 from surfel.config.values import decode
 from surfel.errors import SurfelError, suggestion
-from surfel.harness.config import Launch
+from surfel.harness.config import LAUNCH_KEYS, Launch
 from surfel.harness.plan.effective import effective_settings
 from surfel.harness.plan.habits import HydraComposer
 from surfel.harness.plan.overrides import MAX_RUNS, Axes, parse
@@ -23,8 +23,6 @@ from surfel.harness.store.metrics import METRICS
 from surfel.harness.store.sweep import REPEATS, Run
 from surfel.pipeline import open_benchmark
 from surfel.settings import Settings
-
-_LAUNCH_KEYS = [field.name for field in fields(Launch)]
 
 
 class Plan(NamedTuple):
@@ -36,55 +34,50 @@ class Plan(NamedTuple):
 def plan(arguments: list[str], config_folder: Path | None = None, multirun: bool = False) -> Plan:
     plugins = parse([text for text in arguments if text.lstrip("+").startswith("plugins=")])
     composer = HydraComposer(plugins["plugins"][0] if plugins else None, config_folder, multirun)
-    typed = parse(arguments, composer)
+    typed = parse(arguments, composer.folders)
     sweep = composer.sweep_of(typed)
-    rows, layout = rows_of(sweep, typed, composer) if sweep else ({"": typed}, Layout())
+    rows, layout = rows_of(sweep, typed, composer.folders) if sweep else ({"": typed}, Layout())
     if sum(math.prod(map(len, axes.values())) for axes in rows.values()) > MAX_RUNS:
         raise SurfelError(f"The sweep has more than the limit of {MAX_RUNS} runs.")
-    lists = [decode(text) for axes in rows.values() for text in axes.get("loss", [])]
-    losses = {str(name) for names in lists if isinstance(names, list) for name in names}
+
+    losses = {name: [listed("loss", decode(text)) for text in axes.get("loss", [])] for name, axes in rows.items()}
+    baseline_is_empty = {} in losses[layout.baseline or next(iter(rows))]
+    runs, shared = [], []
+    for name, axes in rows.items():
+        compared = {loss for row in (rows if baseline_is_empty else [name]) for each in losses[row] for loss in each}
+        for choices, swept, settings, launch in _cells(axes, composer, compared):
+            labels = ({"row": name} if sweep else {}) | {key: value for key, value in choices.items() if key in swept}
+            runs.append(Run(Path(), labels, [f"{key}={value}" for key, value in choices.items()], plain(settings)))
+            shared.append((launch, settings.device, settings.plugins))
+            if shared[-1] != shared[0]:
+                raise SurfelError(f"The runs of a sweep must share {', '.join(LAUNCH_KEYS)}, device and plugins.")
+    refuse_idle_keys((key for axes in rows.values() for key in axes), [run.config for run in runs])
+    known = {*METRICS, *(name for run in runs for name in run.better)}
+    if unknown := [metric for metric in layout.metrics if metric not in known]:
+        hint = suggestion(unknown[0], known) or " A figure of your own is listed under `better` in its part's YAML."
+        raise SurfelError(f"In {sweep}: {unknown[0]} is not a metric.{hint}")
+    _refuse_a_table_of_twins(runs)
+    return Plan(runs, launch, layout)
+
+
+def _cells(axes: Axes, composer: HydraComposer, losses: set[str]) -> Iterator[tuple[dict, list[str], Settings, Launch]]:
+    """Each run of a row: the value of each key, the keys that are swept, and what they compose to."""
 
     def compose(choices: dict[str, str]) -> tuple[Settings, Launch]:
         config = composer.resolve(choices, losses)
-        launch = validate(Launch, {key: config.pop(key) for key in _LAUNCH_KEYS})
+        launch = validate(Launch, {key: config.pop(key) for key in LAUNCH_KEYS})
         return checked(config, choices), launch
 
-    def cells(axes: Axes) -> Iterator[tuple[dict[str, str], list[str], Settings, Launch]]:
-        swept = [key for key, values in axes.items() if len(values) > 1]
-        for values in itertools.product(*axes.values()):
-            settings, launch = compose(choices := dict(zip(axes, values, strict=True)))
-            if settings.data.scene != "all":
-                yield choices, swept, settings, launch
-                continue
-            others = {key: value for key, value in choices.items() if key != "data.scene"}
-            for scene in open_benchmark(settings).scenes() or [None]:  # type: ignore[list-item]
-                own = others | {"data.scene": scene or "null"}
-                yield own, [*swept, *(["data.scene"] if scene else [])], *compose(own)
-
-    runs, launches = [], []
-    for name, axes in rows.items():
-        for choices, swept, settings, launch in cells(axes):
-            labels = ({"row": name} if sweep else {}) | {key: value for key, value in choices.items() if key in swept}
-            runs.append(Run(Path(), labels, [f"{key}={value}" for key, value in choices.items()], plain(settings)))
-            launches.append((launch, settings.device, settings.plugins))
-            if launches[-1] != launches[0]:
-                raise SurfelError(f"The runs of a sweep must share {', '.join(_LAUNCH_KEYS)}, device and plugins.")
-    for key in (key for axes in rows.values() for key in axes):
-        kind, _, rest = key.partition(".")
-        name = rest.partition(".")[0]
-        if kind in LISTED_KINDS and name and not any(name in run.config[kind] for run in runs):
-            raise SurfelError(f"{key} has no effect without {kind}=[{name}].")
-    own = {
-        name for run in runs for part in (run.config["data"], *run.config["metric"].values()) for name in part["better"]
-    }
-    for metric in {*layout.metrics} - {*METRICS, *own}:
-        hint = (
-            suggestion(metric, [*METRICS, *own])
-            or " A figure of your own is listed under `better` in its part's YAML file."
-        )
-        raise SurfelError(f"In {sweep}: {metric} is not a metric.{hint}")
-    _refuse_a_table_of_twins(runs)
-    return Plan(runs, launch, layout)
+    swept = [key for key, values in axes.items() if len(values) > 1]
+    for values in itertools.product(*axes.values()):
+        settings, launch = compose(choices := dict(zip(axes, values, strict=True)))
+        if settings.data.scene != "all":
+            yield choices, swept, settings, launch
+            continue
+        others = {key: value for key, value in choices.items() if key != "data.scene"}
+        for scene in open_benchmark(settings).scenes() or [""]:
+            own = others | {"data.scene": scene or "null"}
+            yield own, [*swept, "data.scene"] if scene else swept, *compose(own)
 
 
 def _refuse_a_table_of_twins(runs: list[Run]) -> None:
@@ -96,7 +89,4 @@ def _refuse_a_table_of_twins(runs: list[Run]) -> None:
         rows[label].add(json.dumps([files, places, effective_settings(run.settings)], sort_keys=True))
     first, *others = rows
     if others and all(rows[row] == rows[first] for row in others):
-        raise SurfelError(
-            f"All the rows have the same effective settings, as [{first}] and [{others[0]}] do, "
-            "so their table would compare nothing."
-        )
+        raise SurfelError(f"All the rows have the same effective settings, as [{first}] and [{others[0]}] do.")

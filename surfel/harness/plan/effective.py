@@ -17,11 +17,11 @@ def effective_settings(settings: Settings) -> dict[str, Config]:
     A setting is left out only where it provably has no effect: one too many costs time, one too few a wrong result.
     """
     config = plain(settings)
-    data, raster = config["data"], config["raster"]
+    data = config["data"]
     own = {key: value for key, value in data.items() if key not in ("root", "truth", "scenes", "better")}
-    loading, scoring = (
-        {key: data[key] for key in keys} if is_ours("data", data["kind"]) else own for keys in (_LOADING, _SCORING)
-    )
+    loading = scoring = own  # a user's part may read any of them
+    if is_ours("data", data["kind"]):
+        loading, scoring = {key: data[key] for key in _LOADING}, {key: data[key] for key in _SCORING}
     scene = {"data": loading | {"kind": data["kind"]}, "device": config["device"].partition(":")[0]}
     if data["downscale"]:  # the first results name both
         scene["data"]["max_pixels"] = None
@@ -29,11 +29,11 @@ def effective_settings(settings: Settings) -> dict[str, Config]:
     stages: dict[str, Config] = {}
     if settings.mesh_file:
         stages["load"] = scene if settings.metric else {}
+    elif settings.surfels_file:
+        stages["load"] = scene | {"raster": config["raster"], "train": {"background": config["train"]["background"]}}
     else:
-        drawing = {"raster": raster, "train": {"background": config["train"]["background"]}}
-        stages["load" if settings.surfels_file else "train"] = scene | (
-            drawing if settings.surfels_file else _training(settings, config)
-        )
+        stages["train"] = scene | _training(settings, config)
+    if not settings.mesh_file:
         stages["evaluate"] = {"lpips": data["lpips"]}
         if settings.until != "train":
             stages["mesh"] = config["mesh"]
@@ -62,10 +62,8 @@ def parts_of(stage: str, settings: Settings) -> list[tuple[str, str]]:
 
 def _training(settings: Settings, config: Config) -> Config:
     training = {each.name: config[each.name] for each in fields(TrainingSettings)}
-    training |= {
-        "strategy": config["strategy"],
-        "loss": {name: config["loss"][name] for name in settings.active_losses},
-    }
+    training["strategy"] = config["strategy"]
+    training["loss"] = {name: config["loss"][name] for name in settings.active_losses}
     if not is_ours("strategy", settings.strategy.name):
         return training  # it is shown all of them
     training["schedule"] = {key: value for key, value in config["schedule"].items() if key not in _FOLLOWED}

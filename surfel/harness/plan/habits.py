@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection
-from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, cast
 
@@ -18,7 +18,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from surfel.config.compose import Composer
-from surfel.config.groups import Choices, default_choices, read_option
+from surfel.config.groups import OUR_FOLDERS, Choices, default_choices, find_option, read_option
 from surfel.config.schema import Config, leaves, merged
 from surfel.config.values import decode, resolve_text
 from surfel.errors import SurfelError
@@ -33,16 +33,14 @@ _LAUNCHER_KEYS = {
     "max_num_timeout": "max_requeues",
 }  # fmt: skip
 _ONE_EACH = ("nodes", "tasks_per_node", "gpus_per_node", "gpus_per_task")
+_NO_EFFECT = ("hydra.mode", "name", "submitit_folder", "_target_", "stderr_to_stdout")
 _INSTEAD = {
     "sweeper": "Sweep with KEY=a,b or a sweep file. To tune, drive `harness.run` from Optuna, as the manual shows.",
-    "launcher": "The launchers are submitit_slurm and submitit_local. `--cfg job` prints their keys under `cluster`.",
+    "launcher": "Use submitit_slurm, whose keys `--cfg job` prints under `cluster`. A site's go in cluster/SITE.yaml.",
     "searchpath": "--config-dir FOLDER adds a folder of options.",
     "job": "A job runs in the current folder and environment, and `out` names where its files go.",
 }
-_ELSEWHERE = (
-    "Each run gets a folder in `out`, named by what is swept, with its settings in result.json and its log.txt."
-)
-_STARTED = datetime.now()
+_ELSEWHERE = "Each run has a folder in `out`, named by what is swept, with its log.txt and its settings in result.json."
 
 
 class _Source(FileConfigSource):
@@ -59,8 +57,7 @@ class _Source(FileConfigSource):
                 raise _no_such_key(f"hydra.{key}")
         # Under another name, since Hydra's schema would refuse the keys of a launcher that is not installed.
         content = {"_hydra" if key == "hydra" else key: value for key, value in content.items()}
-        header = {"package": package}
-        return ConfigResult(self.provider, f"{self.scheme()}://{self.path}", OmegaConf.create(content), header)
+        return ConfigResult(self.provider, f"surfel://{self.path}", OmegaConf.create(content), {"package": package})
 
 
 def _runtime(key: str) -> str:
@@ -73,20 +70,27 @@ class HydraComposer(Composer):
     schemas = (Settings, Launch)
 
     def __init__(self, plugins: str | None, config_folder: Path | None, multirun: bool) -> None:
-        OmegaConf.register_new_resolver("now", lambda pattern: _STARTED.strftime(pattern), replace=True)
         OmegaConf.register_new_resolver("hydra", _runtime, replace=True)
-        super().__init__(plugins, [config_folder] if config_folder else [])
+        super().__init__(plugins, config_folder)
         self._multirun = multirun
+
+    @cached_property
+    def _loader(self) -> ConfigLoaderImpl:
         # Hydra's own entry points keep one global search path, and have no place for ours.
         version.setbase("1.3")
         Plugins.instance().register(_Source)
         path = ConfigSearchPathImpl()
-        for place in ["pkg://hydra.conf", *(f"surfel://{folder}" for folder in self.folders)]:
-            path.append("main" if place.startswith("surfel") else "hydra", place)
+        path.append("hydra", "pkg://hydra.conf")
+        for folder in self.folders:
+            path.append("main", f"surfel://{folder}")
         path.append("schema", "structured://")
-        self._loader = ConfigLoaderImpl(path)
+        return ConfigLoaderImpl(path)
 
     def merge(self, picks: dict[str, str]) -> tuple[Config, Choices]:
+        if self.folders == OUR_FOLDERS:  # for our own files the library's merge gives the same, far sooner
+            return super().merge(picks)
+        for group, name in picks.items():
+            find_option(group, name, self.folders)
         overrides = [f"{'' if group in default_choices() else '+'}{group}='{name}'" for group, name in picks.items()]
         try:
             composed = self._loader.load_configuration("config", overrides, RunMode.RUN, from_shell=False)
@@ -96,7 +100,8 @@ class HydraComposer(Composer):
             raise SurfelError(" ".join(str(error.__cause__ or error).split("\n\n")[0].split())) from error
         config = cast(Config, OmegaConf.to_container(composed))
         chosen = config.pop("hydra")["runtime"]["choices"]
-        if _CLUSTERS.get(chosen["hydra/launcher"]) == "slurm" and not chosen["cluster"]:
+        launcher = self._translated({"hydra/launcher": chosen["hydra/launcher"]})
+        if launcher["cluster"] == "slurm" and not chosen["cluster"]:
             return self.merge(picks | {"cluster": "slurm"})
         # Files also set Hydra's logging and the like, which have no effect on a result and are passed over.
         own = {f"hydra.{key}": value for key, value in leaves(config.pop("_hydra", {}))}
@@ -111,10 +116,8 @@ class HydraComposer(Composer):
         """The sweep file that the command line names, itself or through an experiment."""
         if "sweep" in typed:
             return resolve_text(typed["sweep"][0])
-        others = {
-            key: values[0] for key, values in typed.items() if self.is_group(key) and key not in default_choices()
-        }
-        return (others and self.draft(others)["sweep"]) or None
+        own_groups = {key: typed[key][0] for key in typed if self.is_group(key) and key not in default_choices()}
+        return resolve_text(self.draft(own_groups)["sweep"] or "null") if own_groups else None
 
     def draft(self, typed: dict[str, str], swept_losses: Collection[str] = ()) -> Config:
         own = {key: value for key, value in typed.items() if re.match(r"hydra[./]", key)}
@@ -132,11 +135,7 @@ class HydraComposer(Composer):
             elif key in ("hydra.run.dir", "hydra.sweep.dir"):
                 if "out" not in ours or self._multirun == (key == "hydra.sweep.dir"):
                     ours["out"] = value
-            elif (
-                value in (None, "null", {}, [])
-                or key == "hydra.mode"
-                or name in ("name", "submitit_folder", "_target_")
-            ):
+            elif value in (None, "null", {}, []) or name in _NO_EFFECT:
                 continue
             elif name in _LAUNCHER_KEYS:
                 ours[f"cluster.{_LAUNCHER_KEYS[name]}"] = value

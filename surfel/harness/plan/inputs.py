@@ -1,8 +1,8 @@
 """The files that each stage reads."""
 
-import json
 import os
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from surfel.data.priors import prior_files
 from surfel.digest import data_digest
 from surfel.errors import SurfelError
 from surfel.harness.plan.effective import parts_of
-from surfel.parts import chosen_parts, is_ours
+from surfel.parts import chosen_parts, is_ours, module_name
 from surfel.pipeline import open_benchmark
 from surfel.settings import Settings
 
@@ -21,7 +21,7 @@ class InputFiles:
 
     def __init__(self) -> None:
         self._benchmarks: dict[str, Benchmark] = {}
-        self._digests: dict[str, str] = {}
+        self._digests: dict[str, str | None] = {}
 
     def benchmark(self, settings: Settings) -> Benchmark:
         if (key := repr(settings.data)) not in self._benchmarks:
@@ -30,14 +30,12 @@ class InputFiles:
 
     def digest(self, stage: str, settings: Settings) -> str | None:
         """Of all that the stage is the first to read."""
-        others = other_files(stage, settings)
-        key = json.dumps([stage, repr(settings.data), reads_scene(stage, settings), others], default=str)
-        if key not in self._digests:
+        others, with_scene = other_files(stage, settings), reads_scene(stage, settings)
+        if (key := repr((stage, settings.data, with_scene, others))) not in self._digests:
             benchmark = self.benchmark(settings)
-            own = benchmark.truth_files() if stage == "score" else []
-            own = benchmark.files() if reads_scene(stage, settings) else own
-            self._digests[key] = data_digest([*own, *others]) if own or others else ""
-        return self._digests[key] or None
+            own = benchmark.files() if with_scene else benchmark.truth_files() if stage == "score" else []
+            self._digests[key] = data_digest([*own, *others]) if own or others else None
+        return self._digests[key]
 
 
 def reads_scene(stage: str, settings: Settings) -> bool:
@@ -51,25 +49,29 @@ def other_files(stage: str, settings: Settings) -> list[Path]:
     if stage in ("train", "load"):
         if (given := settings.init or settings.surfels_file or settings.mesh_file) and not given.is_file():
             raise SurfelError(f"There is no file {given}.")
-        priors = [
-            folder for loss in settings.active_losses.values() for folder in loss.priors.values() if stage == "train"
-        ]
-        files += [file for folder in priors for file in prior_files(settings.data.folder / folder)]
+        for loss in settings.active_losses.values() if stage == "train" else ():
+            files += [file for folder in loss.priors.values() for file in prior_files(settings.data.folder / folder)]
         files += [given, *given.parent.glob(f"{given.stem}.learned.npz")] if given else []
-    for kind, name in parts_of(stage, settings):
-        if settings.plugins and not is_ours(kind, name):
-            files += part_files(kind, name, settings)
-    return files
+    return files + [file for part in parts_of(stage, settings) for file in part_files(*part, settings)]
 
 
 def part_files(kind: str, name: str, settings: Settings) -> list[Path]:
     """Those in a folder of its name beside it, and any file that one of its options names."""
-    assert settings.plugins
+    if not settings.plugins or is_ours(kind, name):
+        return []
     kept = (settings.plugins / kind / name).rglob("[!.]*")
     files = sorted(path for path in kept if path.suffix not in (".py", ".pyc"))
     # pathlib raises on some texts that are no paths, and an option may be any text.
     named = map(os.path.expanduser, _texts(chosen_parts(settings)[kind, name].options))
     return [*filter(Path.is_file, files), *map(Path, filter(os.path.isfile, named))]
+
+
+def part_modules(kind: str, name: str, settings: Settings) -> Iterator[str]:
+    """Its own, and any that it may import because an option names it, as `_target_: mylab.Net` does."""
+    yield module_name(kind, name)
+    for text in _texts(chosen_parts(settings)[kind, name].options):
+        if len(names := text.split(".")) > 1 and all(map(str.isidentifier, names)):
+            yield from accumulate(names, "{}.{}".format)
 
 
 def _texts(value: Any) -> Iterator[str]:

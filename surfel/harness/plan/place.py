@@ -2,21 +2,21 @@
 
 import logging
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
 
 from surfel.config.compose import used_device
 from surfel.config.schema import Config
+from surfel.data.benchmark import Benchmark
 from surfel.digest import data_digest, digest, remembered
 from surfel.errors import SurfelError
 from surfel.harness.plan.compose import Plan
 from surfel.harness.plan.effective import effective_settings, parent_of, parts_of
-from surfel.harness.plan.inputs import InputFiles, other_files, part_files, reads_scene
+from surfel.harness.plan.inputs import InputFiles, other_files, part_files, part_modules, reads_scene
 from surfel.harness.plan.source import Source
 from surfel.harness.store.stage import STORE, Stage
 from surfel.harness.store.sweep import REPEATS, Run, Sweep, file_name, runs_in
-from surfel.parts import chosen_parts, is_ours, load_part, module_name
+from surfel.parts import chosen_parts, is_ours, load_part
 from surfel.pipeline import checked_scene
 from surfel.settings import Settings
 
@@ -34,9 +34,7 @@ class Placer:
         runs = [replace(run, config=run.config | {"device": self.device}) for run in self.plan.runs]
         self._check(runs)
         placed = [self._place(run) for run in runs]
-        names = [
-            file_name(",".join(f"{key}={value}" for key, value in sorted(run.axes.items())) or "run") for run in runs
-        ]
+        names = [file_name(",".join(map("=".join, sorted(run.axes.items()))) or "run") for run in runs]
         paths = [[str(stage.folder.relative_to(self.launch.out)) for stage in run.stages.values()] for run in placed]
         content = digest(sorted(zip(names, paths, (run.older_code for run in placed), strict=True)))
         folder = self.launch.out / file_name(f"{self._title().lower()[:40]}-{content[:8]}")
@@ -61,12 +59,10 @@ class Placer:
     def _check(self, runs: list[Run]) -> None:
         """One error for all the scenes. The user's parts are imported now, since that can add to Python's path."""
         faults: dict[str, str] = {}
-        imported = set()
         for settings in (run.settings for run in runs):
-            for part in chosen_parts(settings).items():
-                if not is_ours(*part[0]) and repr(part) not in imported:
-                    imported.add(repr(part))
-                    load_part(*part[0], settings)
+            for kind, name in chosen_parts(settings) if settings.plugins else ():
+                if not is_ours(kind, name):
+                    load_part(kind, name, settings)
             for stage in self._stages(settings) if (key := repr(settings.data)) not in faults else ():
                 try:
                     # Poses are found before a run is named, since its name covers them.
@@ -79,21 +75,19 @@ class Placer:
             raise SurfelError("\n".join(dict.fromkeys(fault.strip() for fault in faults.values())))
 
     def _place(self, run: Run) -> Run:
-        settings, older = run.settings, []
+        settings, older, codes = run.settings, [], {}
         stages: dict[str, Stage] = {}
         effective, benchmark = self._stages(settings), self.files.benchmark(settings)
         inputs = {name: self.files.digest(name, settings) for name in effective}
-        codes: dict[str, Any] = {}
+        closure = partial(self.source.closure, self.device.partition(":")[0])
         for name, values in effective.items():
-            core, _ = self._closure(f"surfel.harness.stages.{name.partition('.')[0]}")
-            parts = {"=".join(part): self._closure(module_name(*part)) for part in parts_of(name, settings)}
+            core, _ = closure(f"surfel.harness.stages.{name.partition('.')[0]}")
+            parts = {"=".join(part): closure(*part_modules(*part, settings)) for part in parts_of(name, settings)}
             codes[name] = {"code": core, "parts": {part: users or ours for part, (ours, users) in parts.items()}}
             data = inputs[name]
             if reads_scene(name, settings):
+                data = digest([self._scene(settings, values["data"]), data_digest(other_files(name, settings))])
                 values = {key: value for key, value in values.items() if key != "data"}
-                data = digest(
-                    [self._scene(settings, effective[name]["data"]), data_digest(other_files(name, settings))]
-                )
             key = digest([values, data, [users for _, users in parts.values()], name == "score" and benchmark.protocol])
             parent = stages[before].folder if (before := parent_of(name, [*effective])) else self.launch.out / STORE
             stages[name] = Stage(parent / f"{name}-{key}" / digest([core, [ours for ours, _ in parts.values()]]))
@@ -105,26 +99,15 @@ class Placer:
         scoring = {key: getattr(benchmark, key) for key in ("protocol", "threshold", "unit") if "score" in stages}
         return replace(run, stages=stages, inputs=inputs, older_code=older, codes=codes, scoring=scoring)
 
-    def _closure(self, module: str) -> tuple[str, str | None]:
-        return self.source.closure(module, self.device.partition(":")[0])
-
     def _scene(self, settings: Settings, keys: Config) -> str:
         """The digest of the scene as it is loaded. The cache keeps it while the files and the loader stay the same."""
         kind, background = settings.data.kind, settings.train.background_color
         if (known := repr((settings.data, background))) not in self._scenes:
             benchmark = self.files.benchmark(settings)
-            files = data_digest(
-                [*benchmark.files(), *([] if is_ours("data", kind) else part_files("data", kind, settings))]
-            )
-            key = [files, keys, background, self.source.closure(module_name("data", kind), "cpu")]
-            loadable = self._loadable[repr(settings.data)]
-            logging.disable(logging.INFO)  # the job says what it finds
-            try:
-                self._scenes[known] = (
-                    remembered(key, lambda: checked_scene(benchmark, settings).digest()) if loadable else digest(key)
-                )
-            finally:
-                logging.disable(logging.NOTSET)
+            files = data_digest([*benchmark.files(), *part_files("data", kind, settings)])
+            key = [files, keys, background, self.source.closure("cpu", *part_modules("data", kind, settings))]
+            as_loaded = self._loadable[repr(settings.data)] and remembered(key, lambda: _as_loaded(benchmark, settings))
+            self._scenes[known] = as_loaded or digest(key)
         return self._scenes[known]
 
     @cached_property
@@ -142,6 +125,17 @@ class Placer:
                     stage = Stage(self.launch.out / stage.folder.relative_to(run.folder.parents[1]))
                     found.setdefault(_identity(name, effective, run.inputs, run.codes, settings), []).append(stage)
         return found
+
+
+def _as_loaded(benchmark: Benchmark, settings: Settings) -> str | None:
+    """None for a user's own class of scene or view, which may hold more than its digest covers."""
+    logging.disable(logging.INFO)  # the job says what it finds
+    try:
+        scene = checked_scene(benchmark, settings)
+        is_plain = {type(each).__module__ for each in (scene, *scene.views, *scene.test_views)} == {"surfel.scene"}
+        return scene.digest() if is_plain else None
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def _identity(name: str, effective: Config, inputs: Config, codes: Config, settings: Settings) -> str:

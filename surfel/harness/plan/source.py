@@ -4,15 +4,15 @@ import ast
 import hashlib
 import json
 import sys
-from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
+from collections.abc import Iterator
+from functools import cache, cached_property, partial
 from importlib.metadata import distributions
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import NamedTuple
 
 import surfel
-from surfel.digest import digest
+from surfel.digest import digest, remembered
 from surfel.errors import SurfelError
 from surfel.files import create_folder
 from surfel.harness.plan.canonical import c_tokens, python_tree
@@ -21,7 +21,8 @@ from surfel.parts import USER_PACKAGE, is_users
 PACKAGE = Path(surfel.__file__).resolve().parent
 CHECKOUT = PACKAGE.parent
 USER_MODULES = "user_modules.json"  # in a frozen copy, for bootstrap.py
-_BUILT_FROM = "_built_from"  # csrc/ as it was compiled
+_BUILT_FROM = "_built_from/"  # csrc/ as it was compiled
+_HASHERS = ("harness/plan/canonical.py", "harness/plan/source.py")
 _IMPORTERS = ("import_module", "__import__")
 _PLUMBING = ("surfel.errors", "surfel.files", "surfel.digest", "surfel.harness.stages.signals")
 
@@ -36,20 +37,17 @@ class Source:
 
     def __init__(self, plugins: Path | None) -> None:
         self._plugins = plugins
-        self._package = {
-            path.relative_to(folder).as_posix(): path.read_bytes()
-            for folder in dict.fromkeys([*map(Path, surfel.__path__), PACKAGE])  # an editable installation has two
-            for path in folder.rglob("[!.]*")
-            if path.is_file() and "__pycache__" not in path.parts
-        }
+        folders = dict.fromkeys([*map(Path, surfel.__path__), PACKAGE])  # an editable installation has two
+        self._package = {name: text for folder in folders for name, text in _files_in(folder).items()}
+        self._hashes = {name: hashlib.sha256(text).hexdigest() for name, text in self._package.items()}
         self._users: dict[str, tuple[Module, bytes]] = {}
         self.modules: dict[str, str] = {}  # the digest of each one that has been hashed
         self._read, self._find, self.closure = cache(self._read_once), cache(self._find_once), cache(self._closure)
 
-    def _closure(self, root: str, device: str) -> tuple[str, str | None]:
-        """The digests of our modules that `root` imports, however indirectly, and of the user's, if there are any."""
+    def _closure(self, device: str, *roots: str) -> tuple[str, str | None]:
+        """The digests of our modules that the roots import, however indirectly, and of the user's, if there are any."""
         found: dict[str, str] = {}
-        waiting = [root]
+        waiting = list(roots)
         while waiting:
             if (name := waiting.pop()) not in found and name not in _PLUMBING and (read := self._read(name)):
                 found[name], imports = read
@@ -68,7 +66,8 @@ class Source:
             stem = rest.replace(".", "/")
             for file in (f"{stem}/__init__.py".lstrip("/"), f"{stem}.py"):
                 if file in self._package:
-                    own, imports = self._parse(name, self._package[file], PACKAGE / file, file.endswith("__init__.py"))
+                    parse = partial(self._parse, name, self._package[file], PACKAGE / file, "__init__" in file)
+                    own, imports = remembered([name, self._hashes[file], *map(self._hashes.get, _HASHERS)], parse)
                     return own, [each for each in imports if each.partition(".")[0] == "surfel"]
             return ("", [surfel.PUBLIC[rest]]) if rest in surfel.PUBLIC else None
         if (module := self._find(name)) is None:
@@ -92,24 +91,31 @@ class Source:
                 node.body = []
             if name == "surfel.settings" and isinstance(node, ast.ClassDef):  # a run's own values are hashed instead
                 node.body = [line for line in node.body if not isinstance(line, ast.AnnAssign)]
-        is_ours, package = name.partition(".")[0] == "surfel", name if is_package else name.rpartition(".")[0]
-        return digest(python_tree(tree, is_ours)), list(self._imports(tree, package, is_ours))
+        return digest(python_tree(tree)), list(self._imports(tree, name if is_package else name.rpartition(".")[0]))
 
-    def _imports(self, tree: ast.AST, package: str, is_ours: bool) -> Iterator[str]:
+    def _imports(self, tree: ast.AST, package: str) -> Iterator[str]:
         for node in ast.walk(tree):
             if isinstance(node, ast.Import):
                 yield from (alias.name for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
                 base = _absolute("." * node.level + (node.module or ""), package)
-                yield from (base, *(f"{base}.{alias.name}" for alias in node.names)) if base else ()
+                for alias in node.names if base else ():
+                    yield from [base, *(self._modules_in(base) if alias.name == "*" else [f"{base}.{alias.name}"])]
             elif isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name) and node.value.id == "surfel":
                 yield f"surfel.{node.attr}"
-            elif isinstance(node, ast.Call) and not is_ours and ast.unparse(node.func).endswith(_IMPORTERS):
+            elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(_IMPORTERS):
                 if node.args and isinstance(node.args[0], ast.Constant):
                     yield _absolute(str(node.args[0].value), package)
-                elif (parent := self._find(package)) and parent.folders:  # it could be any module of its package
-                    files = (file.relative_to(folder) for folder in parent.folders for file in folder.rglob("[!.]*.py"))
-                    yield from (".".join([package, *file.with_suffix("").parts]) for file in files)
+                else:  # it could be any module of its package
+                    yield from self._modules_in(package)
+
+    def _modules_in(self, package: str) -> Iterator[str]:
+        for folder in self._folders_of(package):
+            for file in folder.rglob("[!.]*.py"):
+                yield ".".join([package, *file.relative_to(folder).with_suffix("").parts])
+
+    def _folders_of(self, package: str) -> list[Path]:
+        return (self._find(package) or Module(None, None)).folders or []
 
     def _find_once(self, name: str) -> Module | None:
         """A module of the user's, found as Python finds it, but with nothing run."""
@@ -123,7 +129,7 @@ class Source:
             file = Path(spec.origin).absolute() if spec and spec.has_location and spec.origin else None
             places = [file] if file else folders
             return Module(file, folders or None) if places and is_users(name, f"{places[0]}.py") else None
-        for folder in ((package := self._find(parent)) and package.folders) or ():
+        for folder in self._folders_of(parent):
             if (file := folder / last / "__init__.py").is_file():
                 return Module(file, [file.parent])
             if files := [*folder.glob(f"{last}.*so"), *folder.glob(f"{last}.py")]:
@@ -146,18 +152,15 @@ class Source:
     def _kernels(self, device: str) -> dict[str, str]:
         """The digest of each source file of this device's kernels."""
 
-        def digests(files: Iterable[tuple[str, bytes]]) -> dict[str, str]:
+        def digests(files: dict[str, bytes]) -> dict[str, str]:
             other = "cuda/" if device == "cpu" else "cpu/"
-            own = ((name, text) for name, text in files if name.endswith((".h", ".cpp", ".cu", ".cuh")))
-            return {f"csrc/{name}": digest(c_tokens(text)) for name, text in own if not name.startswith(other)}
+            sources = (name for name in files if name.endswith((".h", ".cpp", ".cu", ".cuh")))
+            return {f"csrc/{name}": digest(c_tokens(files[name])) for name in sources if not name.startswith(other)}
 
-        built = digests(
-            (name.partition("/")[2], text) for name, text in self._package.items() if name.startswith(_BUILT_FROM)
-        )
+        built = digests({name.removeprefix(_BUILT_FROM): text for name, text in self._package.items()})
         if not built:
             raise SurfelError("The kernels are not built. Run `make setup`.")
-        files = [path for path in (CHECKOUT / "csrc").rglob("[!.]*") if path.is_file()]
-        now = digests((path.relative_to(CHECKOUT / "csrc").as_posix(), path.read_bytes()) for path in files)
+        now = digests(_files_in(CHECKOUT / "csrc"))
         if now and (changed := sorted(now.items() ^ built.items())):
             raise SurfelError(f"{CHECKOUT / changed[0][0]} has changed since the kernels were built. Run `make setup`.")
         return built
@@ -176,6 +179,11 @@ class Source:
 
         contents = {name: hashlib.sha256(text).hexdigest() for name, text in files.items()}
         return create_folder(parent / digest(contents), fill)
+
+
+def _files_in(folder: Path) -> dict[str, bytes]:
+    paths = (path for path in folder.rglob("[!.]*") if path.is_file() and "__pycache__" not in path.parts)
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
 def _absolute(name: str, package: str) -> str:

@@ -1,21 +1,20 @@
 """A named sweep: rows that need not form a grid, on several scenes and seeds."""
 
 import re
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import yaml
 
-from surfel.config.compose import Composer
 from surfel.config.groups import SWEEPS, yaml_names
 from surfel.config.schema import validate
 from surfel.data.paths import locate
 from surfel.errors import SurfelError, suggestion
-from surfel.harness.config import Launch
+from surfel.harness.config import LAUNCH_KEYS
 from surfel.harness.plan.overrides import PATH_KEYS, Axes, parse
 from surfel.harness.store.layout import Layout
 
-_LAUNCH = [field.name for field in fields(Launch)]
 _SAME_PROTOCOL = ("data.root", "data.truth", "data.scene", "data.lpips", "seed", "device", "plugins")
 
 
@@ -49,9 +48,8 @@ class SweepFile:
 
     def layout(self, changed: list[str]) -> Layout:
         """`changed` are the keys that the command line sets differently."""
-        departures = [
-            key for key in changed if re.split(r"[./]", key)[0] not in (*_LAUNCH, "hydra") and key not in _SAME_PROTOCOL
-        ]
+        of_runs = [key for key in changed if re.split(r"[./]", key)[0] not in (*LAUNCH_KEYS, "hydra")]
+        departures = [key for key in of_runs if key not in _SAME_PROTOCOL]
         layout = Layout(self.title, self.metrics, self.baseline, self.groups)
         if not self.published or departures:
             return replace(layout, unpublished_because=departures if self.published else [])
@@ -64,13 +62,13 @@ class SweepFile:
         )
 
 
-def rows_of(sweep: str, typed: Axes, composer: Composer) -> tuple[dict[str, Axes], Layout]:
+def rows_of(sweep: str, typed: Axes, folders: Sequence[Path]) -> tuple[dict[str, Axes], Layout]:
     """Each row's axes, by its name. The command line beats the file, but may not touch what tells its rows apart."""
 
     def axes_of(overrides: list[str]) -> Axes:
         # The file may have been written on Windows.
         texts = [text.replace("\\", "/") if text.partition("=")[0] in PATH_KEYS else text for text in overrides]
-        if "plugins" in (axes := parse(texts, composer)):
+        if "plugins" in (axes := parse(texts, folders)):
             raise SurfelError("plugins runs code, so only the command line may set it.")
         return axes
 
@@ -93,11 +91,9 @@ def rows_of(sweep: str, typed: Axes, composer: Composer) -> tuple[dict[str, Axes
         raise SurfelError(f"{clash[0]} tells the rows of {path.name} apart, so the command line cannot set it.")
     changed = [key for key in typed if typed[key] != common.get(key)]
     if other_data := "data" in changed:
-        common = {
-            key: values
-            for key, values in common.items()
-            if not (key.startswith("data.") or (key == "schedule" and file.published))
-        }
+        common = {key: values for key, values in common.items() if not key.startswith("data.")}
+        if file.published:  # its schedule is that of the paper's data
+            common.pop("schedule", None)
     if file.scenes:
         common["data.scene"] = ["all"] if other_data else file.scenes
     if file.seeds:

@@ -1,6 +1,6 @@
 """What is left to do of a placed sweep, and whether this machine can do it."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import cached_property
 from pathlib import Path
 
@@ -30,25 +30,25 @@ class Work:
                 self.missing[run] = lacking
 
     @cached_property
-    def _holders(self) -> dict[Path, list[tuple[Run, str]]]:
-        holders: dict[Path, list[tuple[Run, str]]] = {}
+    def _holders(self) -> dict[Path, list[Run]]:
+        holders = defaultdict(list)
         for run in runs_in(self.sweep.folder.parent):
-            for name, stage in run.stages.items():
-                holders.setdefault(stage.folder.relative_to(run.folder.parents[1]), []).append((run, name))
+            for stage in run.stages.values():
+                holders[stage.folder.relative_to(run.folder.parents[1])].append(run)
         return holders
 
     def _find_copy(self, stage: Stage) -> bool:
-        place = stage.folder.relative_to(self.sweep.folder.parent)
-        for run, name in () if stage in self._copies else self._holders.get(place, ()):
-            if "files" in (record := run.records().get(name, {})) and holds(run.folder, record):
+        for run in self._holders[stage.folder.relative_to(self.sweep.folder.parent)]:
+            record = {} if stage in self._copies else run.records().get(stage.name, {})
+            if "files" in record and holds(run.folder, record):
                 self._copies[stage] = run.folder, record
-                break
         return stage in self._copies
 
     def restore_copies(self) -> None:
         for stage, (folder, record) in self._copies.items():
             with locked(stage.lock):
-                stage.restore(folder, record)
+                if not stage.is_done():  # a job may have computed it meanwhile
+                    stage.restore(folder, record)
 
     def check_tools(self, files: InputFiles, fetch: bool) -> None:
         """Finds now what a later stage would miss, and fetches LPIPS's weights while there is a network."""
@@ -62,7 +62,7 @@ class Work:
                 require_open3d("Meshing" if meshes else "Scoring")
             if fetch and "evaluate" in names and data.lpips and repr(data) not in checked:
                 checked.add(repr(data))
-                if files.benchmark(settings).load().test_views:
+                if files.benchmark(settings).load(settings.train.background_color).test_views:
                     _fetch_lpips()
 
     def describe(self) -> str:
@@ -77,9 +77,8 @@ class Work:
                 words.append(f"reuse {name}" if reused else f"resume {name}" if stage.checkpoint.exists() else name)
             lines.append(f"{run.label}: {', '.join(words)}")
         counts = ", ".join(f"{totals[name]} to {name}" for name in ("train", "mesh", "score"))
-        return "\n".join(
-            [*lines, f"{len(lines)} runs: {counts}; {totals['reused']} stages reused. In {self.sweep.folder}"]
-        )
+        summary = f"{len(lines)} runs: {counts}; {totals['reused']} stages reused. In {self.sweep.folder}"
+        return "\n".join([*lines, summary])
 
 
 def _fetch_lpips() -> None:

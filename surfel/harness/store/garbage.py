@@ -1,6 +1,5 @@
 """What the store holds that no sweep uses."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,15 +22,13 @@ def collect(out: Path, delete: bool) -> dict[Path, int]:
         for place in (path for path in out.iterdir() if path != store):
             for manifest in place.glob(f"**/{MANIFEST}"):
                 sweep = Sweep.load(manifest.parent)
+                driven = is_locked(sweep.lock)
                 for run in sweep.runs:
                     used |= {out / stage.folder.relative_to(sweep.folder.parent) for stage in run.stages.values()}
-                    if (ticket := read_ticket(run)) and not run.is_done():
+                    if (ticket := read_ticket(run)) and (not run.is_done() or is_locked(run.lock) or driven):
                         used.add(store / CODE / Path(ticket["code"]).name)
         unused = [*_unused(store, used), *(path for path in store.glob(f"{CODE}/[!.]*") if path not in used)]
-        sizes = {
-            folder: sum(Path(place, name).lstat().st_size for place, _, names in os.walk(folder) for name in names)
-            for folder in unused
-        }
+        sizes = {folder: sum(path.lstat().st_size for path in folder.rglob("*")) for folder in unused}
         for folder in unused if delete else ():
             shutil.rmtree(folder)
             if not any(folder.parent.iterdir()):

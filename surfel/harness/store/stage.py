@@ -59,8 +59,7 @@ class Stage:
 
     def is_done(self) -> bool:
         """Whether it was finished, and its files still hold what was written."""
-        record = self.record()
-        if record and "files" not in record:
+        if (record := self.record()) and "files" not in record:  # the first stores' records name no files
             return bool(self.files().keys() - {CURVES}) or self.name in ("evaluate", "score")
         return bool(record and holds(self.folder, record))
 
@@ -83,13 +82,12 @@ class Stage:
 
 def holds(folder: Path, record: Record) -> bool:
     """Whether the folder has the files of a stage's record. One that is untouched since is not read."""
-    return all(is_intact(folder / name, written) for name, written in record["files"].items())
-
-
-def is_intact(path: Path, written: dict[str, Any]) -> bool:
-    if not path.is_file() or (stamp := _stamp(path))["size"] != written["size"]:
-        return False
-    return stamp["modified"] == written["modified"] or file_digest(path) == written["sha256"]
+    for name, written in record["files"].items():
+        if not (path := folder / name).is_file() or (stamp := _stamp(path))["size"] != written["size"]:
+            return False
+        if stamp["modified"] != written["modified"] and file_digest(path) != written["sha256"]:
+            return False
+    return True
 
 
 def copy_file(source: Path, target: Path) -> None:

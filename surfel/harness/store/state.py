@@ -32,11 +32,9 @@ def states(sweep: Sweep) -> dict[Run, State]:
     """Signs of life are read before results, so that a job which ends meanwhile is not taken for dead."""
     queue, driven, has_slurm = cache(_slurm_queue), is_locked(sweep.lock), shutil.which("squeue")
 
-    def from_result(run: Run) -> State | None:
-        result = run.result()
-        return State(result.status, result.reason, run.log) if result else None
-
-    def unfinished(run: Run) -> State:
+    def state_of(run: Run) -> State:
+        if result := run.result():
+            return State(result.status, result.reason, run.log)
         if is_locked(run.lock):
             return State("running")
         if (receipt := read_receipt(run)) and has_slurm:
@@ -46,8 +44,8 @@ def states(sweep: Sweep) -> dict[Run, State]:
             waiting = driven or any(is_locked(sweep.folder / name / run.lock.name) for name in same_job)
         if waiting:
             return State("queued")
-        if late := from_result(run):
-            return late
+        if run.result():  # it ended meanwhile
+            return state_of(run)
         state = (read_ticket(run) or {}).get("state", "stopped")
         if state == "stopped" or (state == "queued" and not receipt):
             return State("stopped")
@@ -58,7 +56,7 @@ def states(sweep: Sweep) -> dict[Run, State]:
         log = Path(receipt["log"])
         return State("failed", f"SLURM job {receipt['id']} ended without a result. {_last_words(log)}".strip(), log)
 
-    return {run: from_result(run) or unfinished(run) for run in sweep.runs}
+    return {run: state_of(run) for run in sweep.runs}
 
 
 def summary(found: dict[Run, State]) -> str:

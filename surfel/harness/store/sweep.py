@@ -53,6 +53,12 @@ class Run:
         """Held by the process that works on the run."""
         return self.folder / ".lock"
 
+    @property
+    def better(self) -> dict[str, str]:
+        """The direction of each figure that its parts name."""
+        parts = [self.config["data"], *self.config.get("metric", {}).values()]
+        return {name: direction for part in parts for name, direction in part.get("better", {}).items()}
+
     @cached_property
     def settings(self) -> Settings:
         return settings_from(self.config)
@@ -97,7 +103,8 @@ class Run:
     def conclude(self, failure: str | None = None) -> None:
         """Copies the finished stages' files here, and then writes the result. A failed run shows no figure."""
         status: Any = "failed" if failure else "done"
-        result = Result(status=status, reason=failure, axes=self.axes, **self._described(), **self.scoring)
+        result = Result(status=status, reason=failure, axes=self.axes, config=self.config, **self.scoring)
+        result.better = self.better
         records = {name: stage.record() or {} for name, stage in self.stages.items() if stage.is_done()}
         ours = {each["sha256"] for record in self.records().values() for each in record.get("files", {}).values()}
         for name in records:
@@ -113,13 +120,9 @@ class Run:
 
     def refresh(self) -> None:
         """Updates a finished run's result with settings that change no figure, such as where its data lies."""
-        result, described = self.result(), self._described()
-        if result and any(getattr(result, key) != value for key, value in described.items()):
-            replace(result, provenance=result.provenance | {"overrides": self.overrides}, **described).save(self.folder)
-
-    def _described(self) -> dict[str, Any]:
-        parts = [self.config["data"], *self.config.get("metric", {}).values()]
-        return {"config": self.config, "better": {k: v for part in parts for k, v in part.get("better", {}).items()}}
+        if (result := self.result()) and (result.config, result.better) != (self.config, self.better):
+            provenance = result.provenance | {"overrides": self.overrides}
+            replace(result, config=self.config, better=self.better, provenance=provenance).save(self.folder)
 
     @staticmethod
     def _show(source: Path, target: Path, ours: set[str]) -> None:
@@ -146,16 +149,10 @@ class Sweep:
 
     def save(self) -> None:
         kept = ("axes", "overrides", "config", "inputs", "older_code", "codes", "scoring")
-        runs = [
-            {
-                "name": run.folder.name,
-                **{name: getattr(run, name) for name in kept},
-                "stages": {
-                    name: str(stage.folder.relative_to(self.folder.parent)) for name, stage in run.stages.items()
-                },
-            }
-            for run in self.runs
-        ]
+        runs = []
+        for run in self.runs:
+            stages = {name: str(stage.folder.relative_to(self.folder.parent)) for name, stage in run.stages.items()}
+            runs.append({"name": run.folder.name, **{name: getattr(run, name) for name in kept}, "stages": stages})
         manifest = {"format": FORMAT, "layout": asdict(self.layout), "modules": self.modules, "runs": runs}
         write_json(self.folder / MANIFEST, manifest)
 

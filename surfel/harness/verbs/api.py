@@ -42,8 +42,16 @@ def run(overrides: Sequence[str] = ()) -> "pd.DataFrame":
 def results(folder: str | os.PathLike[str] = "runs") -> "pd.DataFrame":
     """A row for each run of the sweep in this folder, or of all the sweeps in it, and a column for each metric."""
     from surfel.harness.report.table import data_frame
+    from surfel.harness.store.differences import flat
     from surfel.harness.store.sweep import Sweep, sweep_folders
 
     if not (folders := sweep_folders(place := Path(folder).expanduser())):
         raise SurfelError(f"There are no results in {place.absolute()}.")
-    return data_frame(map(Sweep.load, folders))
+    sweeps = [Sweep.load(each) for each in folders]
+    table, runs = data_frame(sweeps), [run for sweep in sweeps for run in sweep.runs]
+    configs = [flat(run.config) for run in runs]
+    # A swept number stands as its value, also in the runs of other sweeps.
+    for key in {key for run in runs for key in run.axes}:
+        if any(isinstance(config.get(key), int | float) for config in configs):
+            table[key] = [config.get(key) for config in configs]
+    return table

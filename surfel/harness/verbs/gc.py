@@ -3,14 +3,14 @@
 import argparse
 from pathlib import Path
 
+from surfel.harness.store.garbage import collect
+
 
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="To free a sweep's stages, first delete its folder.")
     parser.add_argument("folder", nargs="?", default="runs", metavar="[out=]FOLDER", help="by default runs")
     parser.add_argument("--delete", action="store_true", help="delete what is listed")
     options = parser.parse_args(arguments)
-
-    from surfel.harness.store.garbage import collect
 
     found = collect(Path(options.folder.removeprefix("out=")).expanduser(), options.delete)
     for folder, size in found.items():

@@ -44,7 +44,9 @@ def start(arguments: list[str], description: str = __doc__) -> "Sweep | None":
     parser.add_argument("overrides", nargs="*", metavar="KEY=VALUE")
     parser.add_argument("-m", "--multirun", action="store_true", help="as in Hydra, but a sweep does not need it")
     parser.add_argument("-r", "--run", action="store_true", help=argparse.SUPPRESS)
-    parser.add_argument("-c", "--cfg", choices=["job", "all"], help="print each run's settings, and run nothing")
+    parser.add_argument(
+        "-c", "--cfg", choices=["job", "hydra", "all"], help="print each run's settings, and run nothing"
+    )
     parser.add_argument("--resolve", action="store_true", help="as in Hydra, but the settings are always resolved")
     parser.add_argument("-cd", "--config-dir", type=Path, metavar="FOLDER", help="your own options and experiments")
     options = parser.parse_intermixed_args(arguments)
