@@ -7,18 +7,18 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from surfel import Gaussians, Surfels
-from surfel.data.demo import ensure_scene
-from surfel.harness.plan.compose import plan_one
+from surfel import Gaussians, Surfels, configure
+from surfel.demo import ensure_scene
 from surfel.mesh.mesh import Mesh
 from tests.harness.commands import TINY, call, results
+from tests.harness.tiny import on_scan
 
 SHORT = ["data.downscale=4", "train.iterations=300", "warmup=none", "device=cpu"]
 
 
 @pytest.fixture
 def teapot():
-    return ensure_scene(plan_one([]).data.root, "teapot")
+    return ensure_scene(configure().data.root, "teapot")
 
 
 def test_a_sweep_trains_once_for_its_meshes_and_ends_in_its_table(tmp_path):
@@ -66,7 +66,7 @@ def test_the_other_meshers_and_the_shifted_principal_point(tmp_path):
 
 
 def test_an_empty_mesh_fails_its_own_run_alone(tmp_path):
-    message = call("run", f"out={tmp_path}", *SHORT, "mesh.max_depth=0.5,4", "until=mesh", status=1)
+    message = call("run", *on_scan(f"out={tmp_path}", "mesh.max_depth=0.5,4", "until=mesh"), status=1)
     assert "1 done, 1 failed" in message and "Traceback" not in message
     (bad_folder, bad), (_, good) = results(tmp_path).items()
     assert (bad["status"], bad["metrics"], good["status"]) == ("failed", {}, "done")
@@ -112,3 +112,23 @@ def test_all_that_is_missing_is_named_before_any_training(teapot, tmp_path):
 def test_a_mistake_exits_with_one_line_and_help_lists_the_groups():
     assert call("run", "dpeth=median", status=1) == "Error: dpeth is not a setting. Did you mean depth?\n"
     assert "dist: l1, ndc_sq, none" in call("run", "--help")
+
+
+def test_the_grid_of_the_four_axes_plans_twelve_trainings_without_torch(teapot, tmp_path, monkeypatch):
+    grid = ["-m", "dist=ndc_sq,l1", "depth=median,expected", "ndc=far100,far1000", "warmup=code,none", "dry_run=true"]
+    output = call("run", *grid, cwd=tmp_path)
+    assert "16 runs: 12 to train" in output and not list(tmp_path.iterdir())
+    reused = [line for line in output.splitlines() if "reuse train" in line]
+    assert len(reused) == 4 and all("dist=l1" in line and "ndc=far1000" in line for line in reused)
+
+    (tmp_path / "torch.py").write_text("raise ImportError")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert "16 runs: 12 to train" in call("run", *grid, "until=train", "device=cpu", cwd=tmp_path)
+
+
+def test_cells_that_compute_the_same_are_trained_once_and_the_table_says_so(tmp_path):
+    output = call("run", *on_scan(f"out={tmp_path}", "until=train", "dist=ndc_sq,l1", "ndc=far100,far1000"))
+    assert output.count("150/150") == 3 and len(results(tmp_path)) == 4
+    *others, twin = csv.DictReader(next(tmp_path.rglob("table.csv")).read_text().splitlines())
+    assert [row["note"] for row in others] == [""] * 3 and twin["note"] == "same as dist=l1 ndc=far100"
+    assert twin["psnr_train"] == others[2]["psnr_train"] != others[0]["psnr_train"]

@@ -1,58 +1,43 @@
 """What is reused, and what never is."""
 
+import os
 import shutil
 
 import pytest
-from surfel.harness.effective import effective_settings
-from surfel.harness.store.code import freeze
+import torch
 
-from surfel.config.groups import CONF, SWEEPS
-from surfel.data.demo import ensure_scene
-from surfel.harness.config import plain
-from surfel.harness.plan.compose import plan_one
-from surfel.harness.store.stage import Store
-from tests.harness.commands import TINY, call, finish, only_sweep, outputs, results, start, wait_for
-
-BRIEF = [*TINY, "train.iterations=30"]
-
-
-@pytest.fixture
-def copy(tmp_path):
-    """A copy of the package that a test may edit, and the program that runs `run` from it."""
-    package = freeze(tmp_path / "copy") / "surfel"
-    assert not (package / "tests").exists(), "it copied the whole checkout"
-    for folder in (CONF, SWEEPS):
-        shutil.copytree(folder, package / folder.name, dirs_exist_ok=True)
-    return package, ["-P", package / "harness/launch/bootstrap.py", "surfel.harness.cli", "run"]
-
-
-def edit(file, old, new):
-    assert old in file.read_text()
-    file.write_text(file.read_text().replace(old, new, 1))
-
-
-def leaves(config, prefix=""):
-    for name, value in config.items():
-        yield from leaves(value, f"{prefix}{name}.") if isinstance(value, dict) else [(f"{prefix}{name}", value)]
+from surfel import SurfelError, configure
+from surfel.config.schema import leaves, plain
+from surfel.files import locked
+from surfel.harness.plan.effective import effective_settings
+from surfel.harness.plan.work import Work
+from surfel.harness.store.job import Job, read_ticket
+from surfel.harness.verbs import diff, gc
+from surfel.mesh.mesh import Mesh
+from tests.harness.commands import call, finish, only_sweep, results, start
+from tests.harness.tiny import ALL, copy_of_scan, edit, on_scan, placed, recomputed, stages
 
 
 def test_every_number_in_the_settings_is_part_of_some_stage_s_identity():
-    settings = plan_one([])
+    settings = configure()
     numbers = {key: value for key, value in leaves(plain(settings)) if type(value) in (int, float)}
-    del numbers["mesh.resolution"], numbers["mesh.octree_depth"], numbers["mesh.min_opacity"]  # other meshers'
+    unused = ["mesh.resolution", "mesh.octree_depth", "mesh.min_opacity"]  # other meshers'
+    unused += ["schedule.settle", "schedule.early_warmup", "data.paper_dist_weight"]  # other recipes'
     assert len(numbers) > 30
-    for key, value in numbers.items():
-        changed = plan_one([f"{key}={(2 if value < 2 else value - 1) if isinstance(value, int) else value * 0.9}"])
+    for key, value in numbers.items() - {(key, numbers[key]) for key in unused}:
+        changed = configure(f"{key}={(2 if value < 2 else value - 1) if isinstance(value, int) else value * 0.9}")
         assert effective_settings(changed) != effective_settings(settings), key
 
 
 @pytest.mark.parametrize(
-    ("base", "change", "recomputed"),
+    ("base", "change", "expected"),
     [
-        ([], "seed=1", "train evaluate mesh score"),
-        ([], "depth=expected", "train evaluate mesh score"),
-        ([], "median=paper", "train evaluate mesh score"),
-        (["normal=none"], "median=paper", "mesh score"),
+        ([], "seed=1", ALL),
+        ([], "depth=expected", ALL),
+        ([], "median=paper", ALL),
+        ([], "data.downscale=2", ALL),
+        ([], "data.holdout=2", ALL),
+        (["normal=none"], "depth=expected", "mesh score"),
         ([], "mesh.depth=expected", "mesh score"),
         ([], "fusion_centre=paper", "mesh score"),
         ([], "data.f1_distance=2", "score"),
@@ -60,72 +45,166 @@ def test_every_number_in_the_settings_is_part_of_some_stage_s_identity():
         ([], "checkpoint_seconds=5", ""),
     ],
 )
-def test_a_setting_reaches_the_stages_that_it_affects(tmp_path, base, change, recomputed):
-    before, after = (Store(tmp_path).stages(plan_one(arguments), False) for arguments in (base, [*base, change]))
-    assert [name for name in before if before[name] != after[name]] == recomputed.split()
+def test_a_setting_reaches_the_stages_that_it_affects(base, change, expected):
+    assert recomputed(stages(*base), stages(*base, change)) == expected
+
+
+@pytest.mark.parametrize(("has_gpu", "used", "other"), [(False, "cpu", "cuda"), (True, "cuda", "cpu")])
+def test_auto_is_the_device_that_it_stands_for(monkeypatch, has_gpu, used, other):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: has_gpu)
+    (run,) = placed("device=auto").runs
+    assert run.config["device"] == used and run.stages == stages(f"device={used}")
+    assert recomputed(run.stages, stages(f"device={other}")) == ALL
+    assert stages("device=auto", "cluster=slurm") == stages("device=cuda:1")
 
 
 def test_data_counts_by_its_content_not_its_place(tmp_path):
-    def changed():
-        stages = Store(tmp_path).stages(plan_one([f"data.root={tmp_path}"]), False)
-        return [name for name in stages if stages[name] != original[name]]
-
-    original = Store(tmp_path).stages(plan_one([]), False)
-    scene = shutil.copytree(ensure_scene(plan_one([]).data.root, "teapot"), tmp_path / "teapot")
-    assert changed() == []
-    for folder, expected in [("mask", ["score"]), ("images", list(original))]:
-        first, second, *_ = sorted((scene / folder).iterdir())
-        shutil.copy(second, first)
-        assert changed() == expected
-
-
-def test_an_edited_loss_is_never_reused_unless_the_user_accepts_it(copy, tmp_path):
-    package, program = copy
-    arguments = [*BRIEF, f"out={tmp_path / 'runs'}"]
-    call("run", *arguments, program=program)
-    loss = package / "losses/photometric.py"
-    edit(loss, '"""The image loss."""', '"""Reworded."""  # and a comment')
-    edit(package / "harness/report/table.py", '"unfinished"', '"pending"')
-    edit(package / "mesh/grid.py", "BLOCK_VOXELS = 16", "BLOCK_VOXELS = 8")
-    assert "0 to train" in call("run", *arguments, "dry_run=true", program=program)
-
-    edit(loss, "return with_gradients", "return 2 * with_gradients")
-    accepted = call("run", *arguments, "older_code=accept", program=program)
-    assert "Training" not in accepted and "done by older code (train, evaluate)" in accepted
-    again = call("run", *arguments, program=program)
-    assert "Training" in again and "older code" not in again
-    assert len({result["metrics"]["psnr_train"] for result in results(tmp_path / "runs").values()}) == 2
-
-
-def test_a_sweep_runs_the_code_as_it_was_at_launch_and_outlives_its_command(copy, tmp_path):
-    package, program = copy
-    output = call("run", *BRIEF, "seed=0,1", "wait=false", f"out={tmp_path / 'runs'}", program=program)
-    assert "queued" in output
-    (package / "losses/photometric.py").write_text("raise RuntimeError")
-    wait_for(lambda: len(results(tmp_path / "runs")) == 2)
-    assert "2 done" in call("status", tmp_path / "runs")
-
-
-def test_kernels_older_than_their_source_are_refused(copy, tmp_path):
-    package, program = copy
-    shutil.copytree(CONF.parent / "csrc", package.parent / "csrc")
-    edit(package.parent / "csrc/math/blend.h", "0.99f", "0.98f")
-    message = call("run", *BRIEF, f"out={tmp_path}", program=program, status=1)
-    assert "blend.h has changed since the kernels were built" in message
+    root, original = copy_of_scan(tmp_path / "moved"), stages()
+    assert stages(f"data.root={root}") == original
+    edit(root / "scan1/sparse/0/cameras.txt", "1 PINHOLE", "# The scene stays the same.\n1 PINHOLE")
+    assert stages(f"data.root={root}") == original
+    with (root / "Points/stl/stl001_total.ply").open("r+b") as truth:
+        truth.seek(-4, os.SEEK_END)
+        truth.write(bytes(4))
+    assert recomputed(original, stages(f"data.root={root}")) == "score"
+    first, second, *_ = sorted((root / "scan1/images").iterdir())
+    shutil.copy(second, first)
+    assert recomputed(original, stages(f"data.root={root}")) == ALL
 
 
 def test_two_sweeps_that_want_one_stage_compute_it_once(tmp_path):
-    common = [*TINY, "train.iterations=2000", f"out={tmp_path}"]
+    common = on_scan("until=train", "train.iterations=2000", f"out={tmp_path}")
     racers = [start("run", *common), start("run", *common), start("run", *common, "data.lpips=true,false")]
     assert sum(finish(racer).count("2000/2000") for racer in racers) == 1
     assert len(results(tmp_path)) == 3
 
 
-def test_a_dry_run_writes_nothing_and_a_run_s_files_outlive_the_store(tmp_path):
-    assert "2 runs: 2 to train" in call("run", *BRIEF, "seed=0,1", "dry_run=true", f"out={tmp_path}")
-    assert not list(tmp_path.iterdir())
-    call("run", *BRIEF, f"out={tmp_path}")
-    (run,) = only_sweep(tmp_path).runs
-    before = outputs(run)
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    out = tmp_path_factory.mktemp("runs")
+    call("run", *on_scan(f"out={out}"))
+    return out
+
+
+@pytest.fixture
+def run(finished, tmp_path):
+    """A finished run, in a copy of its `out`, which is the test's folder."""
+    shutil.copytree(finished, tmp_path, dirs_exist_ok=True)
+    return only_sweep(tmp_path).runs[0]
+
+
+def to_compute(out, *words):
+    return [" ".join(names) for names in Work(placed(f"out={out}", *words)).missing.values()]
+
+
+def test_saving_over_a_run_s_mesh_harms_neither_the_store_nor_what_was_saved(run, tmp_path):
+    original, mesh = run.result().metrics["chamfer"], Mesh.load(run.file("mesh.ply"))
+    Mesh(mesh.vertices + 0.03, mesh.faces, mesh.colors).save(tmp_path / "mine.ply")
+    run.file("mesh.ply").write_bytes(mine := (tmp_path / "mine.ply").read_bytes())
+    assert to_compute(tmp_path, "data.f1_distance=2") == ["score"]
+    call("run", *on_scan(f"out={tmp_path}", "data.f1_distance=2"))
+    assert [result["metrics"]["chamfer"] for result in results(tmp_path).values()] == [original] * 2
+
+    (run.folder / "result.json").unlink()
+    call("run", *on_scan(f"out={tmp_path}"))
+    assert run.file("mesh.edited.ply").read_bytes() == mine != run.file("mesh.ply").read_bytes()
+
+
+DAMAGES = {
+    "truncated": lambda file: os.truncate(file, 100),
+    "deleted": lambda file: file.unlink(),
+    "overwritten": lambda file: file.write_bytes(file.read_bytes()[::-1]),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+@pytest.mark.parametrize(
+    ("stage", "name", "expected"), [("train", "surfels.ply", ALL), ("mesh", "mesh.ply", "mesh score")]
+)
+def test_a_damaged_output_comes_back_from_a_run_s_copy_or_is_planned_again(
+    run, tmp_path, stage, name, expected, damage
+):
+    stored = run.stages[stage].folder / name
+    original = stored.read_bytes()
+    DAMAGES[damage](stored)
+    Work(placed(f"out={tmp_path}")).restore_copies()
+    assert stored.read_bytes() == original and run.stages[stage].is_done()
+
+    for file in (stored, run.folder / name):
+        DAMAGES[damage](file)
+    assert to_compute(tmp_path, "data.f1_distance=2") == [expected]
+
+
+def test_what_is_damaged_beyond_repair_is_computed_again(run, tmp_path):
+    metrics, model = run.result().metrics, run.file("surfels.ply").read_bytes()
+    os.truncate(run.stages["train"].folder / "surfels.ply", 100)
+    os.truncate(run.stages["score"].folder / "stage.json", 10)
+    run.file("surfels.ply").unlink()
+    assert "150/150" in call("run", *on_scan(f"out={tmp_path}"))
+    assert run.result().metrics == metrics and run.file("surfels.ply").read_bytes() == model
+
+
+def test_without_the_store_the_plan_is_true_and_a_new_row_reuses_the_finished_runs(run, tmp_path):
     shutil.rmtree(tmp_path / "store")
-    assert outputs(run) == before and "Training" not in call("run", *BRIEF, f"out={tmp_path}")
+    assert "0 to train, 0 to mesh, 0 to score" in call("run", *on_scan(f"out={tmp_path}", "dry_run=true"))
+    assert to_compute(tmp_path, "mesh.depth=median,expected", "seed=0,1") == ["", ALL, "mesh score", ALL]
+    assert not (tmp_path / "store").exists()
+
+    old = run.result()
+    assert call("run", *on_scan(f"out={tmp_path}", "until=train", "dist=ndc_sq,l1")).count("150/150") == 1
+    (reused,) = (result for folder, result in results(tmp_path).items() if folder.name == "dist=ndc_sq")
+    assert (reused["metrics"]["psnr_train"], reused["seconds"]["train"]) == (
+        old.metrics["psnr_train"], old.seconds["train"],
+    )  # fmt: skip
+
+
+def test_gc_lists_first_and_deletes_only_when_told_and_only_what_no_sweep_uses(run, tmp_path, capsys):
+    unused = placed(f"out={tmp_path}", "mesh.depth=expected").runs[0].stages["mesh"].folder
+    shutil.copytree(run.stages["mesh"].folder, unused)
+    (tmp_path / "store/notes.txt").write_text("mine")
+    gc.main([str(tmp_path)])
+    listed = capsys.readouterr().out
+    assert str(unused) in listed and "store/code/" in listed and len(listed.splitlines()) == 3 and unused.exists()
+
+    (tmp_path / "paper").mkdir()
+    moved = run.folder.parent.rename(tmp_path / "paper/kept")
+    gc.main([f"out={tmp_path}", "--delete"])
+    assert not unused.parent.exists() and all(stage.is_done() for stage in run.stages.values())
+
+    (moved / "sweep.json").write_text("{")
+    with pytest.raises(SurfelError, match="damaged"):
+        gc.main([str(tmp_path), "--delete"])
+    shutil.rmtree(moved)
+    gc.main([str(tmp_path), "--delete"])
+    assert [path.name for path in (tmp_path / "store").rglob("[!.]*") if path.is_file()] == ["notes.txt"]
+
+
+def test_gc_spares_what_a_running_or_queued_job_needs(run, tmp_path):
+    job = Job.from_ticket(only_sweep(tmp_path), read_ticket(run))
+    code = tmp_path / "store/code" / job.code.name
+    with locked(run.lock):  # it has its result, and still writes the table
+        gc.main([str(tmp_path), "--delete"])
+    (run.folder / "result.json").unlink()
+    gc.main([str(tmp_path), "--delete"])
+    assert code.is_dir()
+
+    shutil.rmtree(run.folder.parent)
+    with locked(run.stages["mesh"].lock):
+        gc.main([str(tmp_path), "--delete"])
+    assert [name for name, stage in run.stages.items() if stage.is_done()] == ["train", "mesh"]
+
+
+def test_diff_names_the_settings_and_the_data_that_differ(run, tmp_path, capsys):
+    root = copy_of_scan(tmp_path / "other")
+    edit(root / "scan1/sparse/0/cameras.txt", "51.0", "52.0")
+    words = f"out={tmp_path}/more", f"data.root={root}", "until=train", "loss=[multiview]", "seed=1"
+    call("run", *on_scan(*words))
+    diff.main([str(run.folder), f"{tmp_path}/more"])
+    lines = capsys.readouterr().out.splitlines()
+    assert {"  seed: 0 -> 1", "  until: score -> train", "  loss.multiview.weight: None -> 0.8"} < {*lines}
+    assert lines[-4:] == ["Data:", "  the photos, cameras, points or priors", "Source: the same", "Machine: the same"]
+
+    diff.main([str(run.folder)] * 2)
+    assert capsys.readouterr().out.count("the same") == 4
+    with pytest.raises(SurfelError, match="no finished run"):
+        diff.main([str(run.folder), str(root)])
