@@ -100,12 +100,13 @@ def validate(kind: type[T], config: Any) -> T:
         options = re.findall(r"'(\w+)'", fault.get("ctx", {}).get("expected", ""))
         value = fault["input"]
         raise SurfelError(f"{key}={value}: {fault['msg']}.{suggestion(str(value), options)}") from error
-    _refuse_switches_as_numbers(config, settings)
+    _refuse_switches_as_numbers(config, vars(settings))
     return settings
 
 
-def _refuse_switches_as_numbers(given: Any, taken: Any, key: str = "") -> None:
-    if isinstance(given, bool) and not isinstance(taken, bool):  # pydantic reads it as 0 or 1
-        raise SurfelError(f"{key[1:]} cannot be {str(given).lower()}.")
-    for name, value in given.items() if isinstance(given, dict) else ():
-        _refuse_switches_as_numbers(value, (taken if isinstance(taken, dict) else vars(taken))[name], f"{key}.{name}")
+def _refuse_switches_as_numbers(given: Config, taken: Config, prefix: str = "") -> None:
+    for name, value in given.items():
+        if type(value) is dict:
+            _refuse_switches_as_numbers(value, getattr(taken[name], "__dict__", taken[name]), f"{prefix}{name}.")
+        elif type(value) is bool and type(taken[name]) is not bool:  # pydantic reads it as 0 or 1
+            raise SurfelError(f"{prefix}{name} cannot be {str(value).lower()}.")
