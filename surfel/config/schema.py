@@ -107,6 +107,7 @@ def validate(kind: type[T], config: Any) -> T:
 def _refuse_switches_as_numbers(given: Config, taken: Config, prefix: str = "") -> None:
     for name, value in given.items():
         if type(value) is dict:
-            _refuse_switches_as_numbers(value, getattr(taken[name], "__dict__", taken[name]), f"{prefix}{name}.")
+            inner = vars(taken[name]) if is_dataclass(taken[name]) else taken[name]
+            _refuse_switches_as_numbers(value, inner, f"{prefix}{name}.")
         elif type(value) is bool and type(taken[name]) is not bool:  # pydantic reads it as 0 or 1
             raise SurfelError(f"{prefix}{name} cannot be {str(value).lower()}.")
