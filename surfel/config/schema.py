@@ -104,7 +104,7 @@ def validate(kind: type[T], config: Any) -> T:
     return settings
 
 
-def _refuse_switches_as_numbers(given: Config, taken: Config, prefix: str = "") -> None:
+def _refuse_switches_as_numbers(given: Config, taken: Any, prefix: str = "") -> None:
     for name, value in given.items():
         if type(value) is dict:
             inner = vars(taken[name]) if is_dataclass(taken[name]) else taken[name]
