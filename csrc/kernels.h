@@ -4,8 +4,10 @@
 #include <cstddef>
 #include <functional>
 #include <type_traits>
+#include <vector>
 
 #include "math/blend.h"
+#include "math/exposure.h"
 #include "math/multiview.h"
 #include "math/normal_loss.h"
 #include "math/photometric.h"
@@ -120,6 +122,9 @@ struct PhotometricArrays {
 
 void image_loss(const Runtime&, const PhotometricArrays&, const PhotometricWeights&);
 
+void expose(const Runtime&, const ExposureArrays&);
+void expose_backward(const Runtime&, const ExposureGradients&);
+
 struct NormalLossArrays {
   const float *depth, *alpha, *normal;
   float *loss, *by_depth, *by_alpha, *by_normal;
@@ -142,7 +147,7 @@ struct AdamArrays {
   SURFEL_INLINE float rate_at(int column) const { return column < 3 ? rate : later_rate; }
 };
 
-void adam_step(const Runtime&, const AdamArrays&);
+void adam_step(const Runtime&, const std::vector<AdamArrays>& tensors);
 
 void update_statistics(const Runtime&, const float* screen_gradients, const int32_t* radii, float* statistics,
                        int count);

@@ -1,7 +1,8 @@
 """Finds the compiled kernels for a device, and lends them torch's memory."""
 
 import os
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
@@ -11,7 +12,7 @@ from types import ModuleType
 import torch
 from torch import Tensor
 
-from surfel.budget import Budget
+from surfel.budget import HEADROOM, Budget
 from surfel.camera import Camera
 from surfel.errors import SurfelError
 
@@ -67,21 +68,55 @@ def _how_to_build(name: str) -> str:
 
 
 class Workspace:
-    """One call into the kernels. What they allocate lives as long as it does, or as `frame_buffers` if that is kept."""
+    """The kernels of a device, and the memory that they borrow.
+
+    What they allocate lives as long as it does, or as `frame_buffers` if that is kept. One that is used again, after
+    `renew`, hands out the same memory, so a step of training allocates nothing.
+    """
 
     def __init__(self, device: torch.device, budget: Budget | None = None) -> None:
         self.device = device
         self.budget = budget
         self.kernels = _load(kernels_name(device))
         self.device_index = device.index or 0
-        self.stream = torch.cuda.current_stream(device).cuda_stream if device.type == "cuda" else 0
+        self.follow_stream()
         self.frame_buffers: list[Tensor] = []
         self._call_buffers: list[Tensor] = []
+        self._named: dict[str, tuple[Sequence[int], Tensor]] = {}
+        self._memory: Tensor | None = None
+        self._arena = array("Q", [0] * 5)  # its start, its size and its use, as in csrc/bindings.cpp
+        self.arena_address = self._arena.buffer_info()[0]
+
+    def follow_stream(self) -> None:
+        """From now on the kernels run on torch's current stream."""
+        self.stream = torch.cuda.current_stream(self.device).cuda_stream if self.device.type == "cuda" else 0
 
     def allocate(self, size: int, for_frame: bool) -> int:
+        """The kernels call it for what does not fit in the memory that is kept."""
         buffer = torch.empty(size, dtype=torch.uint8, device=self.device)
         (self.frame_buffers if for_frame else self._call_buffers).append(buffer)
         return buffer.data_ptr()
+
+    def tensor(self, name: str, shape: Sequence[int], dtype: torch.dtype = torch.float32) -> Tensor:
+        """One whose values are not set: the last that had this name, if its shape is the same."""
+        kept = self._named.get(name)
+        if kept is None or kept[0] != shape:
+            kept = self._named[name] = shape, torch.empty(shape, dtype=dtype, device=self.device)
+        return kept[1]
+
+    def scalar(self) -> Tensor:
+        """A float32 whose value is not set, and which is never handed out again."""
+        return torch.empty_like(self.tensor("scalar", ()))
+
+    def renew(self, reuse_tensors: bool) -> None:
+        """Takes back all that the kernels have allocated, and makes room for as much."""
+        if not reuse_tensors:
+            self._named = {}
+        if self.frame_buffers or self._call_buffers:
+            self.frame_buffers, self._call_buffers, self._memory = [], [], None
+            self._arena[1] = 0
+            self._memory = torch.empty(int(HEADROOM * self._arena[4]), dtype=torch.uint8, device=self.device)
+            self._arena[0], self._arena[1] = self._memory.data_ptr(), len(self._memory)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ class Budget:
         self.capacities = [0, 0]  # (tile, surfel) pairs, and the hits that dist=l1 lists
         self.step = 1
         self.status = torch.zeros(1 + len(self.capacities), dtype=torch.int64, device=device)
+        self.status_address = self.status.data_ptr()
         self.can_overflow = True  # until the kernels show that they ignore it
         self._needs = [0, 0]  # the greatest since the last refit
 

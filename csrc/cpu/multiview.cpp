@@ -8,7 +8,7 @@
 namespace surfel {
 namespace {
 
-constexpr int kRowsPerTask = 8;
+constexpr int kRowsPerTask = 8, kFloatsPerTask = 1 << 16;
 
 struct PackLanes {
   using F = Pack;
@@ -35,8 +35,8 @@ void multiview_loss(const Runtime& runtime, const MultiviewArrays& arrays, const
   const int height = options.camera.height;
   MultiviewPlanes planes = MultiviewPlanes::laid_out(options.camera);
   planes.values = runtime.allocate<float>(MultiviewPlanes::kCount * planes.size);
-  parallel_for(MultiviewPlanes::kCount,
-               [&](int plane) { std::fill_n(planes.values + plane * planes.size, planes.size, 0.f); });
+  parallel_chunks(MultiviewPlanes::kCount * planes.size, kFloatsPerTask,
+                  [&](int64_t begin, int64_t end) { std::fill(planes.values + begin, planes.values + end, 0.f); });
 
   auto over_image = [&](auto pass) {
     parallel_chunks(height, kRowsPerTask, [&](int begin, int end) {

@@ -3,8 +3,9 @@
 #include "kernels.h"
 
 namespace surfel {
+namespace {
 
-void adam_step(const Runtime&, const AdamArrays& shared) {
+void update_tensor(const AdamArrays& shared) {
   float rates[kShFloats];
   for (int column = 0; column < kShFloats; ++column) rates[column] = shared.rate_at(column);
 
@@ -23,6 +24,12 @@ void adam_step(const Runtime&, const AdamArrays& shared) {
       adam_update(arrays.bias, rates[at - row], arrays.gradients[at], arrays.values[at], arrays.means[at],
                   arrays.variances[at]);
   });
+}
+
+}  // namespace
+
+void adam_step(const Runtime&, const std::vector<AdamArrays>& tensors) {
+  for (const AdamArrays& arrays : tensors) update_tensor(arrays);
 }
 
 void update_statistics(const Runtime&, const float* screen_gradients, const int32_t* radii, float* statistics,

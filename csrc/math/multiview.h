@@ -19,7 +19,8 @@ struct MultiviewOptions {
   float noise;      // a variance, added to all three moments
   float tolerance;  // a window costs log(1 + (1 − NCC) / tolerance) × tolerance, so a mismatch pulls little
   float cutoff;     // and one with 1 − NCC above this is taken as occluded
-  float weight;     // already divided by the number of pixels
+  float per_pixel;  // one over their number
+  float weight;     // of the gradients
 };
 
 struct MultiviewArrays {
@@ -115,15 +116,15 @@ struct MultiviewPixels {
 
     const auto scored = seen && count > kMinWindowPixels, pulls = scored && 1.f - ncc < options.cutoff;
     const F excess = 1.f + clamp(1.f - ncc, F(0.f), F(options.cutoff)) * (1.f / options.tolerance);
-    const F by_own = -options.weight / excess * scale, by_warped = options.weight / excess * ncc / warped_spread;
+    const F by_own = -options.per_pixel / excess * scale, by_warped = options.per_pixel / excess * ncc / warped_spread;
     write(MultiviewPlanes::kByOwn, pulls, by_own);
     write(MultiviewPlanes::kByWarped, pulls, by_warped);
     write(MultiviewPlanes::kByOne, pulls,
           -(by_own * (own_middle + own_mean) + by_warped * (warped_middle + warped_mean)));
-    return select(scored, log2(excess) * (kLn2 * options.tolerance * options.weight), F(0.f));
+    return select(scored, log2(excess) * (kLn2 * options.tolerance * options.per_pixel), F(0.f));
   }
 
-  // The gradients start at zero.
+  // Adds to the gradients.
   SURFEL_INLINE void collect() const {
     if (!any(read(MultiviewPlanes::kSeen) > 0.f)) return;
     F by_own = 0.f, by_warped = 0.f, by_one = 0.f;
@@ -137,8 +138,8 @@ struct MultiviewPixels {
     const F by_depth_sum = by_value * read(MultiviewPlanes::kSlope) * per_alpha;
     const F by_alpha = -by_depth_sum * own_map(arrays.depth_sum) * per_alpha;
     for (int index = 0; index < Lanes::kCount && x + index < options.camera.width; ++index) {
-      arrays.by_depth_sum[pixel(index)] = lane(by_depth_sum, index);
-      arrays.by_alpha[pixel(index)] = lane(by_alpha, index);
+      arrays.by_depth_sum[pixel(index)] += lane(by_depth_sum, index) * options.weight;
+      arrays.by_alpha[pixel(index)] += lane(by_alpha, index) * options.weight;
     }
   }
 

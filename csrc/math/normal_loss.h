@@ -9,7 +9,8 @@ struct NormalLossOptions {
   bool expected_depth;  // the depth map is a depth sum, still to be divided by alpha
   bool as_paper;        // A − Σ w n·N in place of the release's 1 − Ā Σ w n·N
   bool exact_rays;      // the renderer's. The release's rays for this step are half a pixel off
-  float weight;         // already divided by the number of pixels
+  float per_pixel;      // one over their number
+  float weight;         // of the gradients
 };
 
 template <class F>
@@ -51,10 +52,11 @@ SURFEL_INLINE NormalTerm<F> normal_term(const NormalLossOptions& options, const 
   const F inverse_length = select(interior && length > 0.f, 1.f / max(length, F(1e-12f)), F(0.f));
   const Vec3<F> target = product * inverse_length;
 
-  const F agreement = dot(normal, target), strength = options.as_paper ? F(options.weight) : alpha * options.weight;
+  const F agreement = dot(normal, target),
+          strength = options.as_paper ? F(options.per_pixel) : alpha * options.per_pixel;
   NormalTerm<F> term;
-  term.loss = (options.as_paper ? alpha : F(1.f)) * options.weight - strength * agreement;
-  term.by_normal = target * -strength;
+  term.loss = (options.as_paper ? alpha : F(1.f)) * options.per_pixel - strength * agreement;
+  term.by_normal = target * -strength * options.weight;
 
   const Vec3<F> by_product = (target * agreement - normal) * (strength * inverse_length);
   const F by_x = by_product.x - ray_x * by_product.z, by_y = by_product.y - ray_y * by_product.z;
@@ -73,12 +75,12 @@ struct DepthGradient {
 template <class F>
 SURFEL_INLINE DepthGradient<F> surface_depth_backward(const NormalLossOptions& options, F by_surface, F depth,
                                                       F alpha) {
-  DepthGradient<F> gradient{by_surface, options.as_paper ? options.weight : 0.f};
+  DepthGradient<F> gradient{by_surface, options.as_paper ? options.per_pixel : 0.f};
   if (options.expected_depth) {
     gradient.depth = per_alpha(by_surface, alpha);
     gradient.alpha = gradient.alpha - gradient.depth * per_alpha(depth, alpha);
   }
-  return gradient;
+  return {gradient.depth * options.weight, gradient.alpha * options.weight};
 }
 
 }  // namespace surfel

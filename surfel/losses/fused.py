@@ -1,4 +1,4 @@
-"""Joins a kernel that finds a loss and its gradients in one pass to autograd."""
+"""Our losses' kernels find their value and their gradients in one pass. This holds those, or joins them to autograd."""
 
 from typing import Any
 
@@ -6,10 +6,33 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from surfel.backend import Workspace
+from surfel.raster.maps import Maps
 
-def with_gradients(loss: Tensor, inputs: list[Tensor], gradients: list[Tensor]) -> Tensor:
-    """`loss`, as a function of `inputs` whose gradients are known."""
-    return _Known.apply(loss, gradients, *inputs)
+
+class MapGradients(dict[str, Tensor]):
+    """The gradient of the weighted losses by each map, as far as it has been added up. One that is missing is zero."""
+
+    def __init__(self, maps: Maps, workspace: Workspace) -> None:
+        self.maps, self.workspace = maps, workspace
+
+    def __missing__(self, name: str) -> Tensor:
+        gradient = self[name] = self.blank(name).zero_()
+        return gradient
+
+    def blank(self, name: str) -> Tensor:
+        """Room for a map's gradient, with no values."""
+        return self.workspace.tensor(f"by_{name}", getattr(self.maps, name).shape)
+
+    @classmethod
+    def of(cls, maps: Maps, *names: str) -> "MapGradients":
+        """For a loss that autograd calls, on maps from anywhere."""
+        chosen = {name: getattr(maps, name).float().contiguous() for name in names}
+        return cls(Maps(**chosen), Workspace(chosen[names[0]].device))
+
+    def behind(self, loss: Tensor) -> Tensor:
+        """`loss`, as a differentiable function of the maps."""
+        return _Known.apply(loss, list(self.values()), *(getattr(self.maps, name) for name in self))
 
 
 class _Known(torch.autograd.Function):

@@ -3,10 +3,9 @@
 import torch
 from torch import Tensor
 
-from surfel.backend import Workspace
 from surfel.camera import Camera
 from surfel.errors import SurfelError
-from surfel.losses.fused import with_gradients
+from surfel.losses.fused import MapGradients
 from surfel.raster.maps import Maps
 
 
@@ -24,13 +23,27 @@ def warped_ncc_loss(
     variances and covariance are raised by noise². A pixel counts if its alpha is above 0.5 and the surface faces
     the second camera.
     """
+    if any(photo.dtype != torch.uint8 or photo.device != maps.alpha.device for photo in photos):
+        raise SurfelError("The photos must be uint8, and on the render's device.")
+    gradients = MapGradients.of(maps, "depth_sum", "alpha", "normal")
+    return gradients.behind(add_warped_ncc_loss(gradients, 1, cameras, photos, noise, tolerance, cutoff))
+
+
+def add_warped_ncc_loss(
+    gradients: MapGradients,
+    weight: float,
+    cameras: tuple[Camera, Camera],
+    photos: tuple[Tensor, Tensor],
+    noise: float,
+    tolerance: float,
+    cutoff: float,
+) -> Tensor:
+    """Returns that loss with no autograd, and adds `weight` times its gradients to those of the maps."""
     if min(noise, tolerance, cutoff) <= 0:
         raise SurfelError("The multiview loss's noise, tolerance and cutoff must be positive.")
-    inputs = [values.float().contiguous() for values in (maps.depth_sum, maps.alpha, maps.normal)]
-    device = inputs[0].device
-    if any(photo.dtype != torch.uint8 or photo.device != device for photo in photos):
-        raise SurfelError("The photos must be uint8, and on the render's device.")
-    loss, gradients = inputs[0].new_empty(()), [torch.zeros_like(values) for values in inputs[:2]]
-    workspace, photos = Workspace(device), (photos[0].contiguous(), photos[1].contiguous())
-    workspace.kernels.multiview_loss(workspace, cameras, noise**2, tolerance, cutoff, inputs, photos, loss, gradients)
-    return with_gradients(loss, inputs[:2], gradients)
+    maps, workspace, loss = gradients.maps, gradients.workspace, gradients.workspace.scalar()
+    workspace.kernels.multiview_loss(
+        workspace, cameras, noise**2, tolerance, cutoff, weight, (maps.depth_sum, maps.alpha, maps.normal),
+        (photos[0].contiguous(), photos[1].contiguous()), loss, (gradients["depth_sum"], gradients["alpha"]),
+    )  # fmt: skip
+    return loss

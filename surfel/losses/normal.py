@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-import torch
 from torch import Tensor
 
-from surfel.backend import Workspace
 from surfel.camera import Camera
-from surfel.losses.fused import with_gradients
+from surfel.losses.fused import MapGradients
 from surfel.raster.maps import Maps
-from surfel.settings import DepthKind, NormalRays
+from surfel.settings import DepthKind, NormalForm, NormalRays
+
+_DEPTH_MAPS = {"median": "median_depth", "expected": "depth_sum"}
 
 
 def normal_loss(
@@ -20,12 +20,20 @@ def normal_loss(
     N is the normal of the depth map by central differences, and 0 on the image's border. The release finds it along
     rays that are `shifted` by half a pixel.
     """
+    gradients = MapGradients.of(maps, _DEPTH_MAPS[depth], "alpha", "normal")
+    return gradients.behind(set_normal_loss(gradients, 1, camera, depth, form, rays))
+
+
+def set_normal_loss(
+    gradients: MapGradients, weight: float, camera: Camera, depth: DepthKind, form: NormalForm, rays: NormalRays
+) -> Tensor:
+    """Returns the loss, and makes `weight` times its gradients those of the maps, which must have none yet."""
+    maps, workspace, depths = gradients.maps, gradients.workspace, _DEPTH_MAPS[depth]
     expected, as_paper = depth == "expected", form == "paper"
-    depths = maps.depth_sum if expected else maps.median_depth
-    inputs = [values.float().contiguous() for values in (depths, maps.alpha, maps.normal)]
-    loss, gradients = inputs[0].new_empty(()), [torch.empty_like(values) for values in inputs]
-    workspace = Workspace(loss.device)
-    workspace.kernels.normal_loss(workspace, camera, expected, as_paper, rays == "exact", inputs, loss, gradients)
-    if not (expected or as_paper):
-        del inputs[1], gradients[1]  # alpha's is zero
-    return with_gradients(loss, inputs, gradients)
+    inputs = getattr(maps, depths), maps.alpha, maps.normal
+    loss, found = workspace.scalar(), [*map(gradients.blank, (depths, "alpha", "normal"))]
+    workspace.kernels.normal_loss(workspace, camera, expected, as_paper, rays == "exact", weight, inputs, loss, found)
+    gradients[depths], gradients["normal"] = found[0], found[2]
+    if expected or as_paper:  # otherwise it is zero
+        gradients["alpha"] = found[1]
+    return loss

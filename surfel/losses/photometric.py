@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from surfel.backend import Workspace
 from surfel.errors import SurfelError
-from surfel.losses.fused import with_gradients
+from surfel.losses.fused import MapGradients
+from surfel.raster.maps import Maps
 from surfel.settings import Train
 
 
@@ -18,11 +18,17 @@ def photometric_loss(
     """
     if photo.dtype != torch.uint8 or photo.shape != color.shape or photo.device != color.device:
         raise SurfelError("The photo must be uint8, of the render's shape and on its device.")
-    color = color.float().contiguous()
-    height, width, _ = color.shape
-    loss, gradient = color.new_empty(()), torch.empty_like(color)
-    workspace = Workspace(color.device)
+    gradients = MapGradients.of(Maps(color=color), "color")
+    return gradients.behind(set_photometric_loss(gradients, gradients.maps.color, photo, dssim_weight, contrast))
+
+
+def set_photometric_loss(
+    gradients: MapGradients, color: Tensor, photo: Tensor, dssim_weight: float, contrast: float
+) -> Tensor:
+    """Returns the loss of a contiguous float32 image, and makes its gradient that of the colour."""
+    workspace, (height, width, _) = gradients.workspace, color.shape
+    loss, gradients["color"] = workspace.scalar(), gradients.blank("color")
     workspace.kernels.photometric_loss(
-        workspace, width, height, dssim_weight, contrast, color, photo.contiguous(), loss, gradient
+        workspace, width, height, dssim_weight, contrast, color, photo.contiguous(), loss, gradients["color"]
     )
-    return with_gradients(loss, [color], [gradient])
+    return loss

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from surfel.backend import Workspace
-from surfel.budget import Budget
 from surfel.errors import SurfelError
 from surfel.surfels import MAX_SH_DEGREE, Surfels
 
@@ -17,17 +16,22 @@ class Adam:
     When surfels are added or removed, their moments, gradients and extra tensors follow them.
     """
 
+    surfels: Surfels
+    first_moments: dict[str, Tensor]
+    second_moments: dict[str, Tensor]
+
     def __init__(
         self,
         surfels: Surfels,
         others: Mapping[str, Tensor] | None = None,
-        budget: Budget | None = None,
+        workspace: Workspace | None = None,
         before_edit: Callable[[], None] = lambda: None,
     ) -> None:
-        self.surfels = surfels.map(lambda tensor: tensor.detach().float().contiguous().clone().requires_grad_())
-        self._others, self._budget, self._before_edit = dict(others or {}), budget, before_edit
-        self.first_moments = {name: torch.zeros_like(values) for name, values in self.parameters().items()}
-        self.second_moments = {name: torch.zeros_like(values) for name, values in self.parameters().items()}
+        self._others, self._before_edit = dict(others or {}), before_edit
+        self._workspace = workspace or Workspace(surfels.means.device)
+        own = surfels.map(lambda tensor: tensor.detach().float().contiguous().clone().requires_grad_())
+        tensors = own.parameters() | self._others
+        self.replace(own, *({name: torch.zeros_like(each) for name, each in tensors.items()} for _ in range(2)))
         self.steps = dict.fromkeys(self.parameters(), 0)
 
     def parameters(self) -> dict[str, Tensor]:
@@ -35,17 +39,20 @@ class Adam:
 
     def step(self, rates: Mapping[str, float], higher_sh_rate: float, sh_degree: int) -> None:
         """Updates the tensors that have a gradient, and drops it. SH above `sh_degree` must never have had one."""
-        workspace = Workspace(self.surfels.means.device, self._budget)
-        for name, values in self.parameters().items():
-            if values.grad is None:
-                continue
-            self.steps[name] += 1
-            rate = rates.get(name, 0)
-            later = (higher_sh_rate, sh_degree) if name == "sh" else (rate, MAX_SH_DEGREE)
-            moments = self.first_moments[name], self.second_moments[name]
-            gradient = values.grad.to_dense().contiguous()
-            workspace.kernels.adam_step(workspace, values, *moments, gradient, self.steps[name], rate, *later)
-            values.grad = None
+        updates, steps = [], self.steps
+        for name, values, first, second in self._tensors:
+            if (gradient := values.grad) is not None:
+                count = steps[name] = steps[name] + 1
+                rate, values.grad = rates.get(name, 0), None
+                later = (higher_sh_rate, sh_degree) if name == "sh" else (rate, MAX_SH_DEGREE)
+                dense = (gradient.to_dense() if gradient.is_sparse else gradient).contiguous()
+                updates.append((values, first, second, dense, count, rate, *later))
+        self._workspace.kernels.adam_step(self._workspace, updates)
+
+    def replace(self, surfels: Surfels, first: Mapping[str, Tensor], second: Mapping[str, Tensor]) -> None:
+        """Takes these surfels, and these moments of all the parameters, as they are."""
+        self.surfels, self.first_moments, self.second_moments = surfels, dict(first), dict(second)
+        self._tensors = [(name, values, first[name], second[name]) for name, values in self.parameters().items()]
 
     def zero_grad(self) -> None:
         """Drops the surfels' gradients, so that this step does not update them."""
@@ -83,4 +90,4 @@ class Adam:
             changed[name].grad = None if values.grad is None else change(name, values.grad, False)
             for moments in (self.first_moments, self.second_moments):
                 moments[name] = change(name, moments[name], False)
-        self.surfels = self.surfels.with_parameters(changed)
+        self.replace(self.surfels.with_parameters(changed), self.first_moments, self.second_moments)

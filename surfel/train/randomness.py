@@ -23,9 +23,14 @@ def generator(seed: int, purpose: Purpose, index: int = 0) -> np.random.Generato
     return np.random.default_rng([purpose, index, seed])
 
 
+def seed_of(seed: int, purpose: Purpose, index: int) -> int:
+    """63 random bits, to seed another library's generator."""
+    return int(np.random.PCG64([int(purpose), index, seed]).random_raw()) >> 1
+
+
 def seed_libraries(seed: int, step: int, device: torch.device) -> None:
     """Seeds the global generators, so that a part which calls `torch.rand` draws the same after a resume."""
-    number = int(generator(seed, Purpose.LIBRARIES, step).integers(2**32))
+    number = seed_of(seed, Purpose.LIBRARIES, step) % 2**32
     random.seed(number)
     np.random.seed(number)
     torch.default_generator.manual_seed(number)

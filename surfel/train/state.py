@@ -1,7 +1,7 @@
 """Finds, saves and restores whatever parts keep between steps, so that their authors write no code for it.
 
-It follows the parts' attributes, their modules' globals, closures and default arguments. Numbers, text, tensors, arrays,
-random generators and Python's containers are saved. Any other object may be kept, but it is an error for one to change.
+It follows the parts' attributes, their modules' globals, closures and default arguments. Numbers, text, tensors,
+arrays, random generators and containers are saved. Any other object may be kept, but it is an error for one to change.
 """
 
 import hashlib

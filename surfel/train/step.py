@@ -1,19 +1,20 @@
 """What a loss or a strategy is shown at each step."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from surfel.backend import Workspace
 from surfel.camera import Camera
+from surfel.errors import SurfelError
+from surfel.losses.fused import MapGradients
 from surfel.raster.maps import Maps
 from surfel.surfels import Surfels
 from surfel.train.adam import Adam
 from surfel.train.photos import TrainingPhotos
-from surfel.train.randomness import Purpose, generator
+from surfel.train.randomness import Purpose, seed_of
 
 
 @dataclass(eq=False)
@@ -21,18 +22,21 @@ class TrainingView:
     """A training view, with its tensors on the training's device."""
 
     index: int  # in `scene.views`
+    name: str
+    camera: Camera
     _photos: TrainingPhotos
     _priors: dict[str, list[Tensor]]
+    _all: list["TrainingView"] = field(repr=False)
+
+    @classmethod
+    def all_of(cls, photos: TrainingPhotos, priors: dict[str, list[Tensor]]) -> list["TrainingView"]:
+        views: list[TrainingView] = []
+        views += (
+            cls(index, view.name, view.camera, photos, priors, views) for index, view in enumerate(photos.scene.views)
+        )
+        return views
 
     @property
-    def name(self) -> str:
-        return self._photos.scene.views[self.index].name
-
-    @property
-    def camera(self) -> Camera:
-        return self._photos.scene.views[self.index].camera
-
-    @cached_property
     def pixels(self) -> Tensor:
         """The photo as (H, W, 3) uint8."""
         return self._photos.images[self.index]
@@ -56,33 +60,34 @@ class Step:
     view: TrainingView
     maps: Maps  # of `view`
     optimizer: Adam  # through which a strategy adds and removes surfels
-    screen: Tensor  # (N, 2): after the backward pass, its `grad` is how the losses pull each surfel across the image
+    gradients: MapGradients  # by `maps`, for a loss that finds its own with no autograd
     _draw: Callable[..., Maps]
     _seed: int
+    screen_gradients: Tensor = field(init=False)  # (N, 2): how the losses pull each surfel across the image
 
     @property
     def surfels(self) -> Surfels:
         """The parameters being trained."""
         return self.optimizer.surfels
 
-    @cached_property
+    @property
     def neighbours(self) -> list[TrainingView]:
         """The other views that look the same way, nearest first."""
-        photos, priors = self.view._photos, self.view._priors
-        return [TrainingView(index, photos, priors) for index in photos.neighbours[self.view.index]]
+        return [*map(self.view._all.__getitem__, self.view._photos.neighbours[self.view.index])]
 
     @cached_property
     def random(self) -> torch.Generator:
         """A generator on the CPU that depends only on the run's seed and the step."""
-        return torch.Generator().manual_seed(int(generator(self._seed, Purpose.PARTS, self.number).integers(2**63)))
+        return torch.Generator().manual_seed(seed_of(self._seed, Purpose.PARTS, self.number))
 
     def render(self, view: TrainingView | Camera, features: Tensor | None = None) -> Maps:
-        """Renders another view or camera, differentiably. It does not add to the gradient of `screen`."""
+        """Renders another view or camera, differentiably. It does not add to `screen_gradients`."""
         camera = view if isinstance(view, Camera) else view.camera
-        return self._draw(self.surfels, camera, distortion="none", features=features)
+        return self._draw(self.number, camera, features)
 
     def add_screen_gradients(self, totals: Tensor) -> None:
         """To each visible surfel's row of `totals`, (N, 2), adds the length of its screen gradient, and 1."""
-        assert self.screen.grad is not None
-        workspace = Workspace(totals.device)
-        workspace.kernels.update_statistics(workspace, self.screen.grad.contiguous(), self.maps.radii, totals)
+        workspace = self.gradients.workspace
+        if totals.dtype != torch.float32 or totals.device != self.screen_gradients.device:
+            raise SurfelError("The totals of the screen gradients must be float32, and on the surfels' device.")
+        workspace.kernels.update_statistics(workspace, self.screen_gradients, self.maps.radii, totals)

@@ -9,17 +9,19 @@ from torch import Tensor
 from surfel.data.priors import load_priors
 from surfel.errors import SurfelError
 from surfel.parts import load_part
-from surfel.scene import Scene
+from surfel.raster.native import check_features
 from surfel.settings import Settings
 from surfel.surfels import Surfels
-from surfel.train.step import Step
+from surfel.train.photos import TrainingPhotos
+from surfel.train.step import Step, TrainingView
 
 
 class ExtraLoss:
-    def __init__(self, name: str, scene: Scene, settings: Settings, device: torch.device) -> None:
-        self.name, self.settings = name, settings.loss[name]
-        definition = load_part("loss", name, settings)
+    def __init__(self, name: str, photos: TrainingPhotos, settings: Settings, device: torch.device) -> None:
+        self.name, self.settings, self._device = name, settings.loss[name], device
+        definition, scene = load_part("loss", name, settings), photos.scene
         self.part: Any = definition(scene) if isinstance(definition.func, type) else definition
+        self.corrects_color, self._has_features = hasattr(self.part, "color"), hasattr(self.part, "features")
         self.parameters: dict[str, Tensor] = {}
         if isinstance(self.part, torch.nn.Module):
             named = self.part.to(device).named_parameters(f"loss.{name}")
@@ -30,29 +32,34 @@ class ExtraLoss:
             raise SurfelError(f"{odd[0]} must be float32 and contiguous to be trained.")
         if (self.parameters or hasattr(self.part, "extras")) and self.settings.lr is None:
             raise SurfelError(f"The {name} loss has something to learn, so loss/{name}.yaml needs `lr`.")
-        self.priors = {
-            prior: [
-                torch.from_numpy(each).to(device) for each in load_priors(settings.data.folder / folder, scene.views)
-            ]
-            for prior, folder in self.settings.priors.items()
-        }
+        priors: dict[str, list[Tensor]] = {}
+        for prior, folder in self.settings.priors.items():
+            maps = load_priors(settings.data.folder / folder, scene.views)
+            priors[prior] = [torch.from_numpy(each).to(device) for each in maps]
+        self.views = TrainingView.all_of(photos, priors) if priors else None
 
     def features(self, surfels: Surfels) -> Tensor | None:
         """The (N, C) values that it wants rendered with the step's view."""
-        values = self.part.features(surfels) if hasattr(self.part, "features") else None
-        if values is not None and (not isinstance(values, Tensor) or values.shape[:-1] != (len(surfels),)):
-            raise SurfelError(f"The {self.name} loss's `features` must return a tensor of shape (N, C).")
+        if not self._has_features:
+            return None
+        with torch.enable_grad():
+            values = self.part.features(surfels)
+        if values is not None:
+            check_features(values, surfels)
         return values
 
     def color(self, step: Step, color: Tensor) -> Tensor:
         """The render as the photometric loss is to see it."""
-        return self.part.color(step, color) if hasattr(self.part, "color") else color
+        changed = self.part.color(step, color)
+        if not (isinstance(changed, Tensor) and changed.shape == color.shape and changed.requires_grad):
+            raise SurfelError(f"The {self.name} loss's `color` must return a differentiable (H, W, 3) tensor.")
+        return changed.to(color).contiguous()
 
     def __call__(self, step: Step) -> Tensor:
         value = self.part(step)
-        if not isinstance(value, Tensor) or value.shape != ():
+        if not isinstance(value, Tensor) or value.ndim:
             raise SurfelError(f"The {self.name} loss must return a tensor with no dimensions, as `.mean()` gives.")
-        return self.settings.weight * value.float().to(step.screen.device)
+        return value.float() if value.device == self._device else value.to(self._device, torch.float32)
 
 
 def with_extras(surfels: Surfels, part: Any) -> tuple[Surfels, list[str]]:

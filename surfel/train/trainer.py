@@ -2,20 +2,18 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from copy import copy
-from dataclasses import fields, replace
-from functools import partial
+from dataclasses import fields
 from typing import Any
 
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from surfel.backend import choose_device, naming_the_load
+from surfel.backend import Workspace, choose_device, naming_the_load
 from surfel.budget import Budget
+from surfel.camera import Camera
 from surfel.errors import SurfelError
-from surfel.losses.normal import normal_loss
-from surfel.losses.photometric import photometric_loss
+from surfel.losses.fused import MapGradients
 from surfel.model import Model
 from surfel.parts import is_ours, load_part, use_plugins
 from surfel.raster.maps import Maps
@@ -24,7 +22,7 @@ from surfel.scene import Scene
 from surfel.settings import Settings, TrainingSettings
 from surfel.surfels import Surfels
 from surfel.train.adam import Adam
-from surfel.train.exposure import exposed
+from surfel.train.objective import Objective
 from surfel.train.photos import TrainingPhotos
 from surfel.train.randomness import seed_libraries, view_order
 from surfel.train.start import first_surfels
@@ -34,7 +32,6 @@ from surfel.train.terms import ExtraLoss, with_extras
 from surfel.train.watch import LossWatch, check_finite
 
 CHECK_INTERVAL = 50
-SILHOUETTE_WEIGHT = 0.1
 
 State = tuple[dict[str, Any], dict[str, Tensor]]  # what JSON can hold, and the rest
 
@@ -59,7 +56,9 @@ class Trainer:
             raise SurfelError("All the photos were taken from one point, so they give no depth.")
         device = choose_device(settings.device) if surfels is None else surfels.means.device
         self.photos = TrainingPhotos(scene, device)
-        self.background = torch.tensor(settings.train.background_color, device=device)
+        self._views = TrainingView.all_of(self.photos, {})
+        self.budget = Budget(device)
+        self._workspace = Workspace(device, self.budget)
 
         names = [("strategy", settings.strategy.name), *(("loss", name) for name in settings.active_losses)]
         self._has_own_parts = not all(is_ours(*name) for name in names)
@@ -68,7 +67,7 @@ class Trainer:
         self._seed_libraries(0)
         shown = TrainingSettings(**{each.name: getattr(settings, each.name) for each in fields(TrainingSettings)})
         self.strategy = load_part(*names[0], settings)(scene, shown)
-        self.extra = [ExtraLoss(name, scene, settings, device) for name in settings.active_losses]
+        self.extra = [ExtraLoss(name, self.photos, settings, device) for name in settings.active_losses]
 
         if surfels is None:
             surfels = first_surfels(scene, settings).to(device)
@@ -80,9 +79,9 @@ class Trainer:
             surfels, added = with_extras(surfels, loss.part)
             self._part_rates |= dict.fromkeys([*added, *loss.parameters], loss.settings.lr or 0)
 
-        self.budget = Budget(device)
+        self.objective = Objective(settings, self.photos, self.extra, self._workspace, surfels.SCALES)
         learned = {name: values for loss in self.extra for name, values in loss.parameters.items()}
-        self.optimizer = Adam(surfels, learned, self.budget, self._before_edit)
+        self.optimizer = Adam(surfels, learned, self._workspace, self._before_edit)
         parts = {f"loss.{loss.name}": getattr(loss.part, "func", loss.part) for loss in self.extra}
         options = {f"loss.{loss.name}.options": loss.settings.options for loss in self.extra}
         self.part_state = PartState({"strategy": self.strategy, **parts, **options})
@@ -136,11 +135,12 @@ class Trainer:
                         raise
                 self.load_state(start)
 
+    @torch.no_grad()
     def _take_steps(self, stop: int, hurry: Callable[[], bool]) -> None:
-        self._edited = False
+        self._workspace.follow_stream()
+        self._edited, count = False, len(self.surfels)
         while True:
-            step, count = self.next_step, len(self.surfels)
-            self.take_step(step)
+            self.take_step(step := self.next_step)
             self.next_step += 1
             if self._edited or step % CHECK_INTERVAL == 0 or self.next_step >= stop or hurry():
                 break
@@ -159,77 +159,39 @@ class Trainer:
         self._edited = True
 
     def take_step(self, number: int) -> None:
+        """Call it with autograd turned off."""
         self._seed_libraries(number)
         self.budget.step = number
-        step = self.step(number, self.view_index(number))
+        # A user's part may keep a map or a gradient of the last step.
+        self._workspace.renew(reuse_tensors=not self._has_own_parts)
+        step, degree = self.step(number, self.view_index(number)), self.sh_degree(number)
         self._call_strategy("before", step)
-        terms = self.losses(step)
-        torch.autograd.backward([term for term in terms.values() if term.requires_grad])
-        self.watch.record(number, step.view.name, terms)
+        self.watch.record(number, step.view.name, self.objective.find_gradients(step, degree))
         self._call_strategy("after", step)
         # An extra loss may reach coefficients that are not yet rendered.
-        degree = self.settings.train.sh_degree if self.extra else self.sh_degree(number)
-        self.optimizer.step(self.rates(number), self.settings.train.rates.higher_sh, degree)
+        train = self.settings.train
+        self.optimizer.step(self.rates(number), train.rates.higher_sh, train.sh_degree if self.extra else degree)
 
     def _call_strategy(self, hook: str, step: Step) -> None:
         if hasattr(self.strategy, hook):
-            with torch.no_grad():
-                getattr(self.strategy, hook)(step)
-            if not len(self.surfels):
+            getattr(self.strategy, hook)(step)
+            if self._edited and not len(self.surfels):
                 raise SurfelError(f"The strategy removed every surfel at step {step.number}.")
 
     def step(self, number: int, view_index: int) -> Step:
         """The step before anything is rendered."""
-        settings = self.settings
-        draw = partial(
-            render, sh_degree=self.sh_degree(number), background=self.background, raster=settings.raster,
-            ndc_far=settings.ndc.far, budget=self.budget,
+        gradients = MapGradients(maps := Maps(), self._workspace)
+        return Step(number, self._views[view_index], maps, self.optimizer, gradients, self._draw, self.settings.seed)
+
+    def _draw(self, number: int, camera: Camera, features: Tensor | None) -> Maps:
+        return render(
+            self.surfels, camera, self.sh_degree(number), self.objective.background, raster=self.settings.raster,
+            distortion="none", features=features, budget=self.budget,
         )  # fmt: skip
-        view = TrainingView(view_index, self.photos, {})
-        return Step(number, view, Maps(), self.optimizer, self.background, draw, settings.seed)
-
-    def losses(self, step: Step) -> dict[str, Tensor]:
-        """Renders the maps that this step's losses need into `step`, and returns their weighted terms."""
-        settings, train, camera = self.settings, self.settings.train, step.view.camera
-        dist_form = settings.dist.form if settings.dist.weight and step.number > settings.warmup.dist else "none"
-        normal_form = (
-            settings.normal.form if settings.normal.weight and step.number > settings.warmup.normal else "none"
-        )
-        extra = [loss for loss in self.extra if step.number > loss.settings.after]
-        features = {loss: values for loss in extra if (values := loss.features(self.surfels)) is not None}
-        step.screen = self.surfels.means.new_empty(len(self.surfels), 2).requires_grad_()
-        maps = step.maps = step._draw(
-            self.surfels, camera, geometry=dist_form != "none" or normal_form != "none" or bool(extra),
-            distortion=dist_form, screen=step.screen, features=_joined([*features.values()]),
-        )  # fmt: skip
-
-        shown = {loss: replace(step, view=replace(step.view, _priors=loss.priors)) for loss in extra}
-        if len(features) > 1:  # each loss sees only its own channels
-            for loss, own in zip(
-                features, maps.features.split([f.shape[1] for f in features.values()], 2), strict=True
-            ):
-                shown[loss].maps = copy(maps)
-                shown[loss].maps.features = own
-
-        color, photo = maps.color, step.view.pixels
-        if train.exposure == "gains":
-            color = exposed(maps, photo, None if train.background == "black" else self.background)
-        for loss in extra:
-            color = loss.color(shown[loss], color)
-        terms = {"photometric": photometric_loss(color, photo, train.dssim_weight, train.ssim_contrast)}
-        if self.photos.silhouettes is not None:  # or surfels of the background's colour could fill the background
-            silhouette = self.photos.silhouettes[step.view.index].float()
-            terms["silhouette"] = SILHOUETTE_WEIGHT * (maps.alpha - silhouette).abs().mean()
-        if dist_form != "none":
-            terms["distortion"] = settings.dist.weight * maps.distortion.mean()
-        if normal_form != "none":
-            agreement = normal_loss(maps, camera, settings.depth.kind, normal_form, settings.normal.rays)
-            terms["normal"] = settings.normal.weight * agreement
-        return terms | {loss.name: loss(shown[loss]) for loss in extra}
 
     def _seed_libraries(self, step: int) -> None:
         if self._has_own_parts:
-            seed_libraries(self.settings.seed, step, self.background.device)
+            seed_libraries(self.settings.seed, step, self._workspace.device)
 
     def view_index(self, step: int) -> int:
         epoch, position = divmod(step - 1, len(self.scene.views))
@@ -261,7 +223,7 @@ class Trainer:
         return {"next_step": self.next_step, "adam_steps": dict(adam.steps), "curves": curves, "sums": sums}, tensors
 
     def load_state(self, state: State) -> None:
-        (values, tensors), adam, device = state, self.optimizer, self.background.device
+        (values, tensors), adam, device = state, self.optimizer, self._workspace.device
 
         def group(prefix: str, names: Any) -> dict[str, Tensor]:
             return {name: tensors[f"{prefix}.{name}"].to(device, copy=True) for name in names}
@@ -270,10 +232,6 @@ class Trainer:
         moments = group("first_moments", adam.steps), group("second_moments", adam.steps)
         if parts := {name.removeprefix("parts."): each for name, each in tensors.items() if name.startswith("parts.")}:
             self.part_state.load(parts, device)
-        adam.surfels, (adam.first_moments, adam.second_moments) = surfels.map(Tensor.requires_grad_), moments
+        adam.replace(surfels.map(Tensor.requires_grad_), *moments)
         adam.steps, self.next_step = dict(values["adam_steps"]), values["next_step"]
         self.watch = LossWatch(list(values["curves"]), dict(values["sums"]))
-
-
-def _joined(features: list[Tensor]) -> Tensor | None:
-    return torch.cat(features, 1) if len(features) > 1 else next(iter(features), None)

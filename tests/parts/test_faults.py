@@ -37,7 +37,7 @@ def with_part(folder, kind, source, keys="", *more):
         ("loss", "def loss(step): return step.maps.alpha", "", "no dimensions"),
         ("loss", MODULE + "        self.a = torch.nn.Parameter(torch.ones(1))", "", "needs `lr`"),
         ("loss", MODULE + "    def extras(self, surfels): return {'a': torch.ones(3)}", "lr: 1", r"expected \(37,\)"),
-        ("loss", MODULE + "    def features(self, surfels): return surfels.opacity_logits", "", r"\(N, C\)"),
+        ("loss", MODULE + "    def features(self, surfels): return surfels.opacity_logits", "", r"of shape \(37, C\)"),
         ("strategy", STRATEGY + "    def after(self, step): step.optimizer.keep([])", "", "removed every surfel"),
         ("mesh", "def mesh(surfels, views, render, settings): ...", "", "must return a surfel.Mesh"),
     ],
@@ -80,14 +80,15 @@ def test_two_losses_each_see_their_own_channels(scene, tmp_path):
     source = MODULE + (
         "    def features(self, surfels): return torch.full((len(surfels), {0}), {0}.0)\n"
         "    def forward(self, step):\n"
-        "        assert torch.allclose(step.maps.features, {0} * step.maps.alpha[..., None].expand(-1, -1, {0}), 1e-3)\n"
+        "        expected = {0} * step.maps.alpha[..., None].expand(-1, -1, {0})\n"
+        "        assert torch.allclose(step.maps.features, expected, 1e-3)\n"
         "        return step.maps.features.mean()\n"
     )
     for name, channels in {"a": 2, "b": 3}.items():
         write(tmp_path, {f"loss/{name}.py": source.format(channels), f"loss/{name}.yaml": "weight: 1"})
     trainer = Trainer(scene, settings(f"plugins={tmp_path}", "loss=[a,b]"))
-    terms = trainer.losses(trainer.step(1, 0))
-    assert terms["b"].item() == pytest.approx(1.5 * terms["a"].item())
+    trainer.advance(2)
+    assert trainer.watch.sums["b"] == pytest.approx(1.5 * trainer.watch.sums["a"])
 
 
 def test_init_starts_from_a_model_in_the_input_s_coordinates(scene, tmp_path):

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from surfel import Gaussians, SurfelError, render
+from surfel.backend import Workspace
 from surfel.plugins.strategy.adaptive import Strategy
 from surfel.surfels import rotation_matrices
 from surfel.train.adam import Adam
@@ -39,8 +40,9 @@ def test_the_statistic_averages_over_the_views_that_saw_a_surfel(device):
     totals = torch.zeros(3, 2, device=device)
     for pulls, radii in [([[3.0, 4], [0, 0], [0, 0]], [5, 3, 0]), ([[0, -1.0], [0, 0], [0, 0]], [5, 0, 0])]:
         maps = SimpleNamespace(radii=torch.tensor(radii, device=device).int())
-        screen = SimpleNamespace(grad=torch.tensor(pulls, device=device))
-        Step.add_screen_gradients(SimpleNamespace(maps=maps, screen=screen), totals)
+        gradients = SimpleNamespace(workspace=Workspace(device))
+        step = SimpleNamespace(maps=maps, gradients=gradients, screen_gradients=torch.tensor(pulls, device=device))
+        Step.add_screen_gradients(step, totals)
     assert totals.tolist() == [[6, 2], [0, 1], [0, 0]]
 
 

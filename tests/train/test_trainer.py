@@ -5,7 +5,7 @@ import torch
 
 from surfel import SurfelError, render
 from surfel.metrics.image import psnr
-from surfel.train import trainer as trainer_module
+from surfel.train import objective
 from surfel.train.start import initial_surfels
 from surfel.train.trainer import Trainer
 from tests.support import photographed_scene, random_scene, same, settings, trained
@@ -22,8 +22,9 @@ def trainer_for(scene, *overrides):
     return Trainer(scene, settings(*overrides), initial_surfels(scene, 0))
 
 
+@torch.no_grad()
 def first_terms(trainer, number=1):
-    return trainer.losses(trainer.step(number, 0))
+    return {name: value for name, (_, value) in trainer.objective.find_gradients(trainer.step(number, 0), 0).items()}
 
 
 @pytest.mark.parametrize("choice", ["recipe=code", "recipe=paper", "recipe=3dgs", "primitive=flat"])
@@ -126,8 +127,8 @@ def test_one_seed_gives_the_same_bits_on_any_thread_count(threads, overrides):
 
 def test_a_nan_loss_stops_the_run_and_names_step_view_and_term(scene, monkeypatch):
     calls = iter(range(1, 100))
-    honest = trainer_module.normal_loss
-    monkeypatch.setattr(trainer_module, "normal_loss", lambda *a: honest(*a) * (torch.nan if next(calls) == 7 else 1))
+    honest = objective.set_normal_loss
+    monkeypatch.setattr(objective, "set_normal_loss", lambda *a: honest(*a) * (torch.nan if next(calls) == 7 else 1))
     view = scene.views[trainer_for(scene).view_index(7)].name
     with pytest.raises(SurfelError, match=f"The normal loss is nan at step 7, on view {view}"):
         trained(scene, settings("warmup=none", "train.iterations=30"))

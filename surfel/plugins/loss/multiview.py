@@ -3,14 +3,14 @@
 import torch
 from torch import Tensor
 
-from surfel.losses.multiview import warped_ncc_loss
+from surfel.losses.multiview import add_warped_ncc_loss
 from surfel.train.step import Step
 
 
-def loss(step: Step, neighbours: int, noise: float, tolerance: float, cutoff: float) -> Tensor:
-    picks = torch.randperm(len(step.neighbours), generator=step.random)[:neighbours].tolist()
-    view, total = step.view, step.maps.alpha.new_zeros(())
-    for other in (step.neighbours[pick] for pick in picks):
-        cameras, photos = (view.camera, other.camera), (view.pixels, other.pixels)
-        total = total + warped_ncc_loss(step.maps, cameras, photos, noise, tolerance, cutoff) / len(picks)
+def loss(step: Step, weight: float, neighbours: int, noise: float, tolerance: float, cutoff: float) -> Tensor:
+    view, near, total = step.view, step.neighbours, step.maps.alpha.new_zeros(())
+    picks = torch.randperm(len(near), generator=step.random).tolist()[:neighbours]
+    for other in (near[pick] for pick in picks):
+        pair, share = ((view.camera, other.camera), (view.pixels, other.pixels)), 1 / len(picks)
+        total.add_(add_warped_ncc_loss(step.gradients, share * weight, *pair, noise, tolerance, cutoff), alpha=share)
     return total
