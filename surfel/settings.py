@@ -52,7 +52,7 @@ class Data:
     sampling: Literal["release", "benchmark"] | None = None  # of `tnt`: vertices and face centroids, or vertices
     better: Directions = field(default_factory=dict)  # which way each figure of your own scorer is better
     dist_weight: NonNegative = 1000  # the release's weight of `ndc_sq` on this data
-    paper_dist_weight: NonNegative = 1000  # the paper's
+    paper_dist_weight: NonNegative = 1000  # the paper's weight of `ndc_sq` on this data
     normal_weight: NonNegative = 0.05  # the weight of the normal loss on this data
     options: dict[str, Any] = field(default_factory=dict)
 
@@ -73,7 +73,7 @@ class Raster:
     filter_depth: Literal["hit", "centre"] = "hit"  # the depth where the filter is denser than the disk
     # The screen gradient that drives densification: without the filter's share, with it, or summed without signs.
     signal: Literal["surface", "surface_and_filter", "absolute"] = "surface"
-    filter_variance: float = 0.5  # of the low-pass filter, in square pixels
+    filter_variance: float = 0.5  # of the low-pass filter, in square pixels, from 0.0001 to 0.5
 
     def __post_init__(self) -> None:
         for each in fields(self):
@@ -175,7 +175,7 @@ class Start:
     """The first surfels, one for each of the scene's points."""
 
     size: Positive = 1  # in distances to the nearest points
-    normals: Literal["random", "fitted"] = "random"  # or to the plane of the nearest points
+    normals: Literal["random", "fitted"] = "random"  # `fitted` are those of the nearest points' plane
 
 
 @dataclass(frozen=True)
@@ -204,7 +204,7 @@ class MeshSettings:
     """Meshing. Lengths are in the scene's units, and one that is null is chosen from the depths seen."""
 
     depth: DepthKind = follows("depth.kind", Depth.kind)  # the depth that is fused
-    voxel: Positive | None = None  # its side
+    voxel: Positive | None = None  # the side of a voxel
     truncation: Positive | None = follows("times:${mesh.voxel},4")  # of the signed distances
     max_depth: Positive | None = None  # what is further from a camera is left out
     clusters: Count = 1  # how many of the largest connected pieces are kept
@@ -231,7 +231,7 @@ class Loss:
 class Strategy:
     """What adds, moves and removes surfels."""
 
-    name: str = "adaptive"  # the part
+    name: str = "adaptive"  # the part, which `strategy=NAME` sets
     options: dict[str, Any] = field(default_factory=dict)
 
 

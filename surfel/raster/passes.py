@@ -98,7 +98,7 @@ def backward_pass(
     """From the gradients of some of the maps to those of the five parameters, the screen positions and the features."""
     if "distortion" not in by_maps:
         with_geometry = not by_maps.keys().isdisjoint(MAP_NAMES[2:])
-        job = Job(*job[:3], Channels.GEOMETRY if with_geometry else Channels.COLOR, *job[4:])
+        job = job._replace(channels=Channels.GEOMETRY if with_geometry else Channels.COLOR)
     shapes = [tensor.shape for tensor in parameters]
     gradients = [*map(workspace.tensor, _GRADIENT_NAMES, shapes), workspace.tensor("by_screen", (shapes[0][0], 2))]
     by_features = None
