@@ -19,17 +19,18 @@ OPACITY = 0.1
 RELEASE_START = Start()
 
 
-def first_surfels(scene: Scene, settings: Settings) -> Surfels:
+def first_model(scene: Scene, settings: Settings) -> Model:
     if not settings.init:
-        return initial_surfels(scene, settings.seed, settings.train.primitive, settings.train.start)
-    surfels = Model.load(settings.init, scene, settings).surfels
+        surfels = initial_surfels(scene, settings.seed, settings.train.primitive, settings.train.start)
+        return Model(surfels, scene.frame)
+    surfels = (model := Model.load(settings.init, scene, settings)).surfels
     if isinstance(surfels, Gaussians) != (settings.train.primitive == "gaussian") or not len(surfels):
         raise SurfelError(
             f"init={settings.init} holds {len(surfels)} splats of {surfels.SCALES} scales, which does not suit "
             f"train.primitive={settings.train.primitive}."
         )
     surfels.sh[:, (settings.train.sh_degree + 1) ** 2 :] = 0  # they would not be trained, but the file would keep them
-    return surfels
+    return model
 
 
 def initial_surfels(scene: Scene, seed: int, primitive: str = "surfel", start: Start = RELEASE_START) -> Surfels:

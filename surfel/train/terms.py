@@ -1,5 +1,6 @@
 """An extra loss, made from its part and its settings."""
 
+import logging
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,8 @@ from surfel.settings import Settings
 from surfel.surfels import Surfels
 from surfel.train.photos import TrainingPhotos
 from surfel.train.step import Step, TrainingView
+
+logger = logging.getLogger(__name__)
 
 
 class ExtraLoss:
@@ -37,6 +40,17 @@ class ExtraLoss:
             maps = load_priors(settings.data.folder / folder, scene.views)
             priors[prior] = [torch.from_numpy(each).to(device) for each in maps]
         self.views = TrainingView.all_of(photos, priors) if priors else None
+
+    def learned(self) -> dict[str, Tensor]:
+        return self.part.state_dict(prefix=f"loss.{self.name}.") if isinstance(self.part, torch.nn.Module) else {}
+
+    def take_learned(self, learned: dict[str, Tensor]) -> None:
+        """Goes on from what a loss of its name learned with an earlier model."""
+        for name, values in self.learned().items():
+            if name in learned and learned[name].shape == values.shape:
+                values.copy_(learned[name])
+            elif name in learned:
+                logger.warning("%s starts afresh, since the model's has another shape.", name)
 
     def features(self, surfels: Surfels) -> Tensor | None:
         """The (N, C) values that it wants rendered with the step's view."""

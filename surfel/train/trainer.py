@@ -25,7 +25,7 @@ from surfel.train.adam import Adam
 from surfel.train.objective import Objective
 from surfel.train.photos import TrainingPhotos
 from surfel.train.randomness import seed_libraries, view_order
-from surfel.train.start import first_surfels
+from surfel.train.start import first_model
 from surfel.train.state import PartState
 from surfel.train.step import Step, TrainingView
 from surfel.train.terms import ExtraLoss, with_extras
@@ -70,7 +70,10 @@ class Trainer:
         self.extra = [ExtraLoss(name, self.photos, settings, device) for name in settings.active_losses]
 
         if surfels is None:
-            surfels = first_surfels(scene, settings).to(device)
+            first = first_model(scene, settings)
+            surfels = first.surfels.to(device)
+            for loss in self.extra:
+                loss.take_learned(first.learned)
             if hasattr(self.strategy, "start") and not settings.init:
                 surfels = self.strategy.start(surfels).to(device)
         surfels, _ = with_extras(surfels, self.strategy)
@@ -94,8 +97,7 @@ class Trainer:
 
     def model(self) -> Model:
         """The model as it stands."""
-        modules = {f"loss.{loss.name}.": loss.part for loss in self.extra if isinstance(loss.part, torch.nn.Module)}
-        learned = {key: each for name, part in modules.items() for key, each in part.state_dict(prefix=name).items()}
+        learned = {name: values for loss in self.extra for name, values in loss.learned().items()}
         return Model.of(self.surfels.map(Tensor.detach), self.scene, self.settings, learned)
 
     def run(self, hurry: Callable[[], bool] = lambda: False) -> Iterator[int]:

@@ -107,3 +107,12 @@ def test_init_starts_from_a_model_in_the_input_s_coordinates(scene, tmp_path):
     assert psnr(init)["psnr_train"] > psnr()["psnr_train"] + 3
     with pytest.raises(SurfelError, match="does not suit"):
         trained(moved, settings(init, "recipe=3dgs"))
+
+
+def test_init_also_takes_what_the_losses_learned(scene, ideas, tmp_path):
+    words = [f"plugins={ideas}", "loss=[correction]"]
+    model = surfel.train_model(scene, settings(*words, "train.iterations=9"))
+    model.save(tmp_path / "a.ply")
+    again = surfel.train_model(scene, settings(*words, "train.iterations=1", f"init={tmp_path / 'a.ply'}"))
+    ours, theirs = (each.learned["loss.correction.affine"] for each in (model, again))
+    assert ours.any() and torch.equal(ours, theirs)
