@@ -302,3 +302,20 @@ def test_a_job_runs_the_user_s_modules_as_they_were_hashed(tmp_path, lab, monkey
     (run,) = launch.run_sweep(plan(words)).runs
     assert run.stages == hashed != Placer(plan(words)).sweep().runs[0].stages
     assert {float(row["foo"]) for row in csv.DictReader(run.file("curves.csv").read_text().splitlines())} == {6}
+
+
+def test_what_a_part_s_options_name_counts_unless_the_part_writes_it(tmp_path):
+    source = (
+        "from pathlib import Path\n"
+        "def loss(step, maps, log, prompt):\n"
+        "    with open(log, 'a') as file, open(f'{maps}/cache', 'w'):\n"
+        "        print(step.number, file=file)\n"
+        "    return float(Path(maps, 'deep/k').read_text()) * step.maps.alpha.mean()\n"
+    )
+    keys = f"weight: 1\nmaps: {tmp_path}/maps\nlog: log.txt\nprompt: a/{'b' * 5000}"
+    write(tmp_path, {"ideas/loss/foo.py": source, "ideas/loss/foo.yaml": keys, "maps/deep/k": "1"})
+    words = on_scan("plugins=ideas", "loss=[foo]", "train.iterations=3", "until=train")
+    call("run", *words, cwd=tmp_path)
+    assert "0 to train" in call("run", *words, "dry_run=true", cwd=tmp_path)
+    edit(tmp_path / "maps/deep/k", "1", "2")
+    assert "1 to train" in call("run", *words, "dry_run=true", cwd=tmp_path)

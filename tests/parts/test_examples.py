@@ -67,6 +67,7 @@ def test_semantic_channels_are_learned_through_densification_and_saved(ideas, tm
     table = harness.run([*words, f"plugins={ideas}", "loss=[semantic]", "device=cpu", f"out={tmp_path / 'runs'}"])
     surfels = surfel.Surfels.load(f"{table.folder[0]}/surfels.ply")
     assert len(surfels) > len(ball.points) and surfels.extras["label"].shape == (len(surfels), 3)
+    assert table.storage_mb[0] == os.path.getsize(f"{table.folder[0]}/surfels.ply") / 1e6  # noqa: PTH202
     fx, fy, cx, cy = ball.pinhole
     camera = surfel.Camera([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], ball.poses[5], *ball.size)
     classes = surfel.render(surfels, camera, features=surfels.extras["label"]).features.argmax(dim=2).numpy()

@@ -14,6 +14,7 @@ from surfel.files import locked, remove_partial_files
 from surfel.harness.launch import slurm
 from surfel.harness.launch.provenance import process_state
 from surfel.harness.plan.inputs import InputFiles
+from surfel.harness.plan.part_inputs import note_written_files
 from surfel.harness.process import set_up_process
 from surfel.harness.report.table import save_table
 from surfel.harness.stages.signals import Stopped
@@ -70,6 +71,7 @@ def _attempt(job: Job, run: Run, failures: dict[Stage, str]) -> str | None:
 
     logger.info("Run %d of %d: %s", job.sweep.runs.index(run) + 1, len(job.sweep.runs), run.label)
     remove_partial_files(run.folder)
+    note_written_files(run.settings)
     files, inputs = InputFiles(), None
     for name, stage in run.stages.items():
         if stage in failures:
@@ -99,7 +101,8 @@ def _attempt(job: Job, run: Run, failures: dict[Stage, str]) -> str | None:
 def _check_inputs(run: Run, name: str, files: InputFiles) -> None:
     for stage in {name, name if name == "score" else next(iter(run.stages))}:
         if files.digest(stage, run.settings) != run.inputs[stage]:
-            raise SurfelError(f"The files that {run.label} reads have changed since the sweep was launched.")
+            what = "its scene, its truth, its priors, or a file that an option of its parts names"
+            raise SurfelError(f"The files that {run.label} reads have changed since the sweep was launched: {what}.")
     if name == "train" and "score" in run.stages:
         files.benchmark(run.settings).check_truth()
 

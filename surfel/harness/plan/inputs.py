@@ -1,17 +1,13 @@
 """The files that each stage reads."""
 
-import os
-from collections.abc import Iterator
-from itertools import accumulate
 from pathlib import Path
-from typing import Any
 
 from surfel.data.benchmark import Benchmark
 from surfel.data.priors import prior_files
 from surfel.digest import data_digest
 from surfel.errors import SurfelError
 from surfel.harness.plan.effective import parts_of
-from surfel.parts import chosen_parts, is_ours, module_name
+from surfel.harness.plan.part_inputs import part_files
 from surfel.pipeline import open_benchmark
 from surfel.settings import Settings
 
@@ -53,30 +49,3 @@ def other_files(stage: str, settings: Settings) -> list[Path]:
             files += [file for folder in loss.priors.values() for file in prior_files(settings.data.folder / folder)]
         files += [given, *given.parent.glob(f"{given.stem}.learned.npz")] if given else []
     return files + [file for part in parts_of(stage, settings) for file in part_files(*part, settings)]
-
-
-def part_files(kind: str, name: str, settings: Settings) -> list[Path]:
-    """Those in a folder of its name beside it, and any file that one of its options names."""
-    if not settings.plugins or is_ours(kind, name):
-        return []
-    kept = (settings.plugins / kind / name).rglob("[!.]*")
-    files = sorted(path for path in kept if path.suffix not in (".py", ".pyc"))
-    # pathlib raises on some texts that are no paths, and an option may be any text.
-    named = map(os.path.expanduser, _texts(chosen_parts(settings)[kind, name].options))
-    return [*filter(Path.is_file, files), *map(Path, filter(os.path.isfile, named))]
-
-
-def part_modules(kind: str, name: str, settings: Settings) -> Iterator[str]:
-    """Its own, and any that it may import because an option names it, as `_target_: mylab.Net` does."""
-    yield module_name(kind, name)
-    for text in _texts(chosen_parts(settings)[kind, name].options):
-        if len(names := text.split(".")) > 1 and all(map(str.isidentifier, names)):
-            yield from accumulate(names, "{}.{}".format)
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _texts(inner)
-    elif isinstance(value, str):
-        yield value

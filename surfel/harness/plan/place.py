@@ -12,7 +12,8 @@ from surfel.digest import data_digest, digest, remembered
 from surfel.errors import SurfelError
 from surfel.harness.plan.compose import Plan
 from surfel.harness.plan.effective import effective_settings, parent_of, parts_of
-from surfel.harness.plan.inputs import InputFiles, other_files, part_files, part_modules, reads_scene
+from surfel.harness.plan.inputs import InputFiles, other_files, reads_scene
+from surfel.harness.plan.part_inputs import part_files, part_modules
 from surfel.harness.plan.source import Source
 from surfel.harness.store.stage import STORE, Stage
 from surfel.harness.store.sweep import REPEATS, Run, Sweep, file_name, runs_in

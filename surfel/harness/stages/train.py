@@ -48,8 +48,11 @@ def compute(inputs: "Inputs", stage: "Stage") -> dict[str, Any]:
                     logger.info("Saved a checkpoint at step %d.", step)
                     break
         seconds = time.monotonic() - started
-    trainer.model().save(stage.folder / "surfels.ply")
-    return {"surfels": len(trainer.surfels), "seconds": seconds}
+    (model := trainer.model()).save(stage.folder / "surfels.ply")
+    record: dict[str, Any] = {"surfels": len(trainer.surfels), "seconds": seconds}
+    if model.learned or model.surfels.extras:  # otherwise the size follows from the count
+        record["metrics"] = {"storage_mb": sum(file.stat().st_size for file in stage.folder.glob("surfels.*")) / 1e6}
+    return record
 
 
 def _resume(checkpoint: Path, trainer: Trainer) -> float:

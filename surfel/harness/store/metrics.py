@@ -51,7 +51,7 @@ def figures(result: Result | None) -> dict[str, float]:
     found = dict(result.metrics)
     if result.surfels is not None:
         ply_bytes = 248 if flat(result.config).get("train.primitive") == "gaussian" else 244
-        found |= {"surfels": result.surfels, "storage_mb": result.surfels * ply_bytes / 1e6}
+        found = {"storage_mb": result.surfels * ply_bytes / 1e6} | found | {"surfels": result.surfels}
     if (seconds := result.seconds.get("train")) is not None:
         found |= {"train_seconds": seconds, "train_minutes": seconds / 60}
     return found
