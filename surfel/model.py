@@ -21,6 +21,8 @@ from surfel.scene import Scene, View
 from surfel.settings import Settings
 from surfel.surfels import Surfels
 
+LEARNED_FORMAT = 1
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -56,6 +58,8 @@ class Model:
         if learned_file(file).is_file():
             with np.load(learned_file(file), allow_pickle=False) as arrays:
                 learned = {name: torch.from_numpy(values) for name, values in arrays.items()}
+            if learned.pop("format", None) != LEARNED_FORMAT:
+                raise SurfelError(f"{learned_file(file)} is not of format {LEARNED_FORMAT}.")
         return cls.of(surfels, scene, settings, learned)
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -67,7 +71,7 @@ class Model:
                 for name, each in self.learned.items()
             }
             with replacing(learned_file(Path(path))) as temporary:
-                np.savez(temporary, **arrays)
+                np.savez(temporary, format=LEARNED_FORMAT, **arrays)
 
     @torch.no_grad()
     def render(self, view: View | Camera, **options: Any) -> Maps:

@@ -179,7 +179,7 @@ def test_an_edited_loss_is_reused_only_if_accepted_and_a_job_runs_the_code_as_it
     package, program = checkout(tmp_path)
     out = shutil.copytree(trained[-1].removeprefix("out="), tmp_path / "runs")
     words, (first,) = [*trained[:-1], f"out={out}"], results(out)
-    edit(package / "losses/photometric.py", "return with_gradients", "return 2 * with_gradients")
+    edit(package / "losses/photometric.py", "height, dssim_weight, contrast", "height, 2 * dssim_weight, contrast")
     accepted = call("run", *words, "older_code=accept", program=program)
     assert "Training" not in accepted and "done by older code (train, evaluate)" in accepted
 

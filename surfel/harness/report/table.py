@@ -93,6 +93,6 @@ def _remarks(run: Run, result: Result) -> Iterable[str]:
     if result.unit:
         yield f"Distances are in {result.unit}." + f" {within} {result.unit}." * bool(result.threshold)
     elif result.threshold:
-        yield f"Distances on {scene_of(run)} are in its own units. {within}, by the {result.protocol} protocol."
+        yield f"Distances on {scene_of(run)} are in its own units, by the {result.protocol} protocol. {within}."
     if "lpips_release_test" in result.metrics:
         yield "lpips_release_test has the release's wrong input range, and serves only to compare with the paper."
