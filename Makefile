@@ -17,7 +17,7 @@ EXTRAS := $(if $(filter test lint test-cuda,$(MAKECMDGOALS))$(wildcard .venv/.de
 dev_PACKAGE := .[dev]
 user_PACKAGE := .[poses,view,wandb]
 
-.PHONY: setup demo test lint test-cuda gpu-wheels gpu-check
+.PHONY: setup demo test lint test-cuda gpu-files gpu-rehearsal
 
 setup: .venv/.kernels
 
@@ -37,16 +37,13 @@ lint: setup
 test-cuda: setup
 	tools/test_cuda.sh
 
-# For a GPU machine with no network, whose Python is GPU_PYTHON_VERSION. antlr is published only as source.
+# Stages what `python3 tools/gpu_check` needs on a GPU machine with no network, whose Python is GPU_PYTHON_VERSION.
 GPU_PYTHON_VERSION ?= 3.12
-gpu-wheels: .venv/.tools
-	$(PIP) wheel --quiet --constraint constraints.txt --wheel-dir wheels --no-deps antlr4-python3-runtime gsplat==1.5.3
-	$(PIP) download --quiet --constraint constraints.txt --dest wheels --find-links wheels --only-binary :all: \
-		--python-version $(GPU_PYTHON_VERSION) --requirement tools/gpu-requirements.txt
+gpu-files: .venv/.tools
+	$(BIN)/python tools/gpu_check files --python $(GPU_PYTHON_VERSION)
 
-# Runs in the machine's own Python, which must have a CUDA build of torch.
-gpu-check:
-	$(PYTHON) tools/gpu_check.py $(STAGES)
+gpu-rehearsal: setup
+	$(BIN)/python tools/gpu_check rehearse
 
 .venv/.tools: constraints.txt
 	test -x $(BIN)/pip || { $(PYTHON) tools/check_machine.py && $(PYTHON) -m venv .venv; }

@@ -2,6 +2,7 @@ import os
 
 os.environ.setdefault("GOMP_SPINCOUNT", "10000")  # before torch loads: test processes share the cores
 
+import re
 from importlib import import_module
 from pathlib import Path
 
@@ -10,6 +11,8 @@ import torch
 from hypothesis import HealthCheck, settings
 
 from surfel import backend
+
+TAKES_DEVICE = re.compile(r'def \w+\([^)]*\bdevice\s*[,)]|usefixtures\([^)]*"device"')
 
 settings.register_profile(
     "seeded",
@@ -41,7 +44,8 @@ def shared():
 
 
 def pytest_addoption(parser):
-    parser.addoption("--backend", choices=["cuda", "emulated"], help="run only the kernels' tests, on this back end")
+    names = [*backend.CPU_KERNELS, "cuda", "emulated"]
+    parser.addoption("--backend", choices=names, help="run only the kernels' tests, on this back end")
 
 
 def pytest_generate_tests(metafunc):
@@ -52,10 +56,12 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_ignore_collect(collection_path, config):
-    """A GPU machine may lack what the other folders import."""
-    if config.getoption("backend") and collection_path.name in ("data", "harness", "mesh", "metrics", "slurm"):
-        return True
-    return None
+    """With --backend, only files that have tests of the kernels are imported. A GPU machine lacks what others need."""
+    if not config.getoption("backend"):
+        return None
+    files = collection_path.rglob("test_*.py") if collection_path.is_dir() else [collection_path]
+    tests = (file.read_text(encoding="utf-8") for file in files if file.match("test_*.py"))
+    return None if any(map(TAKES_DEVICE.search, tests)) else True
 
 
 def pytest_collection_modifyitems(config, items):

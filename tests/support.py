@@ -19,6 +19,14 @@ def relative_error(ours, theirs):
     return float((ours - theirs).norm() / theirs.norm().clamp(min=1e-30))
 
 
+def gpu_error(device):
+    """The relative error that a GPU's approximate instructions can add to a hit's weight.
+
+    CUDA documents 2 ulp for `exp2f`, which gives the opacity and the Gaussian, and 2 for `__fdividef`, the reciprocal.
+    """
+    return (2 + 2 + 2) * torch.finfo(torch.float32).eps if device.type == "cuda" else 0
+
+
 def pinhole(width, height, fx, fy=None, cx=None, cy=None, world_to_camera=None):
     intrinsics = [[fx, 0, cx or width / 2], [0, fy or fx, cy or height / 2], [0, 0, 1]]
     return Camera(intrinsics, torch.eye(4) if world_to_camera is None else world_to_camera, width, height)

@@ -9,6 +9,7 @@ from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
 from torch import Tensor
+from torch.backends import cudnn
 from torch.nn.functional import conv2d, max_pool2d
 
 from surfel.errors import SurfelError
@@ -74,12 +75,14 @@ class Lpips:
         images = (torch.stack([first, second]) - first.new_tensor(_SHIFT)) / first.new_tensor(_SCALE)
         features = images.permute(0, 3, 1, 2)  # channels last in memory
         distance = first.new_zeros(())
-        for depth, block in enumerate(self._blocks):
-            if depth:
-                features = max_pool2d(features, 2)
-            for weight, bias in block.convolutions:
-                features = conv2d(features, weight, bias, padding=1).relu_()
-            distance += _layer_distance(features.permute(0, 2, 3, 1), block.head)
+        # On a GPU, convolutions would otherwise round their inputs to TF32's 10 bits.
+        with cudnn.flags(enabled=cudnn.enabled, deterministic=True, allow_tf32=False):
+            for depth, block in enumerate(self._blocks):
+                if depth:
+                    features = max_pool2d(features, 2)
+                for weight, bias in block.convolutions:
+                    features = conv2d(features, weight, bias, padding=1).relu_()
+                distance += _layer_distance(features.permute(0, 2, 3, 1), block.head)
         return float(distance)
 
 

@@ -29,11 +29,14 @@ class DeviceImages:
 
     def __init__(self, images: Sequence[Tensor], device: torch.device) -> None:
         self._device = device
-        fit = device.type == "cpu" or sum(image.nbytes for image in images) <= MAX_SHARE * _memory(device)
-        self.stored = [image.to(device) for image in images] if fit else list(images)
+        self._fit = device.type == "cpu" or sum(image.nbytes for image in images) <= MAX_SHARE * _memory(device)
+        self.stored = [image.to(device) for image in images] if self._fit else list(images)
 
     def __getitem__(self, index: int) -> Tensor:
-        return self.stored[index].to(self._device, non_blocking=True)
+        if self._fit:
+            return self.stored[index]
+        # A copy from pageable memory may wait for the GPU. Pinning them all at once would hold each photo twice.
+        return self.stored[index].pin_memory().to(self._device, non_blocking=True)
 
 
 def _memory(device: torch.device) -> int:

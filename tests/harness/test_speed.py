@@ -2,7 +2,11 @@
 
 import json
 
+from surfel.harness.verbs.timing.tasks import STEP, TASKS
+from surfel.train.start import initial_surfels
+from surfel.train.trainer import Trainer
 from tests.harness.commands import call
+from tests.support import photographed_scene, settings
 
 
 def test_it_compares_the_back_ends_within_one_run(tmp_path):
@@ -13,3 +17,14 @@ def test_it_compares_the_back_ends_within_one_run(tmp_path):
     over_scalar, _ = figures["ratios"].values()
     assert over_scalar["step"] == scalar["step"] / single["step"]
     assert figures["size"] == "40x30" and figures["hits_per_pixel"] > 1 and "2 threads over 1" in output
+
+
+def test_each_timing_of_a_step_is_a_new_pass_over_the_views(monkeypatch):
+    """Taking a 50th step twice would close an empty row of the loss curve."""
+    advance, reached = Trainer.advance, []
+    monkeypatch.setattr(Trainer, "advance", lambda self, stop: advance(self, stop) or reached.append(self.next_step))
+    scene = photographed_scene(views=50, width=8, height=8, points=8)
+    task = TASKS[STEP](initial_surfels(scene, 0), scene, settings())
+    task()
+    task()
+    assert reached[1:] == [reached[0] + 50]

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from surfel import Maps, render
 from surfel.losses.normal import normal_loss
-from tests.support import disks, pinhole, relative_error
+from tests.support import disks, gpu_error, pinhole, relative_error
 
 
 def plain_loss(maps, camera, depth, form, rays):
@@ -77,4 +77,5 @@ def test_only_the_exact_rays_recover_a_plane_s_normal_in_a_wide_view(device):
     inner = Maps(**{name: getattr(maps, name)[:7, :7][2:, 2:] for name in ("alpha", "normal", "median_depth")})
     on_border = float(inner.alpha.sum() - inner.alpha[1:-1, 1:-1].sum()) / 25
     exact, shifted = (normal_loss(inner, pinhole(5, 5, 6), "median", "paper", rays) for rays in ("exact", "shifted"))
-    assert abs(exact - on_border) < 1e-6 and shifted - on_border > 1e-5
+    tolerance = 1e-6 + 2 * gpu_error(device)  # the loss is the difference of two means of weights
+    assert abs(exact - on_border) < tolerance and shifted - on_border > 1e-5

@@ -6,7 +6,7 @@ from huggingface_hub.errors import LocalEntryNotFoundError
 
 from surfel import SurfelError
 from surfel.metrics.image import held_out_scores
-from surfel.metrics.lpips import VGG_REPOSITORY, VGG_REVISION, Lpips, fetch_weights
+from surfel.metrics.lpips import VGG_REPOSITORY, VGG_REVISION, Lpips, _Block, fetch_weights
 
 CPU = torch.device("cpu")
 
@@ -61,3 +61,16 @@ def test_a_damaged_copy_is_named(offline_cache):
     (folder / "model.safetensors").write_bytes(b"cut short")
     with pytest.raises(SurfelError, match=r"model\.safetensors.*Delete it"):
         Lpips.load(CPU)
+
+
+def test_no_convolution_may_run_in_tf32(monkeypatch):
+    allowed = []
+
+    def convolve(features, *_, **__):
+        allowed.append(torch.backends.cudnn.allow_tf32)
+        return features
+
+    monkeypatch.setattr("surfel.metrics.lpips.conv2d", convolve)
+    network = Lpips([_Block([(None, None)], torch.ones(3))])
+    network(torch.zeros(16, 16, 3), torch.ones(16, 16, 3))
+    assert allowed == [False] and torch.backends.cudnn.allow_tf32

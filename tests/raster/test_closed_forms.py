@@ -7,7 +7,7 @@ import torch
 
 import surfel
 from surfel.raster import reference
-from tests.support import MAPS, disks, gradients, pinhole, random_scene, random_upstream
+from tests.support import MAPS, disks, gpu_error, gradients, pinhole, random_scene, random_upstream
 
 TURNED_45_ABOUT_Y = (math.cos(math.pi / 8), 0, -math.sin(math.pi / 8), 0)  # into the plane z = const + x
 
@@ -42,14 +42,14 @@ def test_squared_distortion_of_a_thin_distant_surface_keeps_its_bits(device):
     assert torch.allclose(ours, reference.render(layers, camera).distortion, rtol=0.01, atol=0)
 
 
-def test_the_principal_point_is_honoured(render):
+def test_the_principal_point_is_honoured(render, device):
     camera = pinhole(101, 75, 90, 110, 30.5, 50.5)
     disk = disks([0, 0, 2], 0.1, 0.8)
     maps = render(disk, camera)
     assert divmod(int(maps.alpha.argmax()), 101) == (50, 30)
     assert maps.alpha[50, 39].item() == pytest.approx(0.8 * math.exp(-2), rel=1e-4)
     assert maps.alpha[61, 30].item() == pytest.approx(0.8 * math.exp(-2), rel=1e-4)
-    assert maps.normal[50, 30].tolist() == pytest.approx([0, 0, -0.8], abs=1e-6)
+    assert maps.normal[50, 30].tolist() == pytest.approx([0, 0, -0.8], abs=1e-6 + 0.8 * gpu_error(device))
 
     alpha = render(disk, camera.resized(50, 38)).alpha.cpu()
     centroid = [

@@ -38,17 +38,24 @@ def _other(part: str) -> dict[str, Any]:
 
 def _training(options: argparse.Namespace) -> list[dict[str, Any]]:
     import surfel
-    from surfel.harness.verbs.timing.benchmark import describe, measure
+    from surfel.harness.verbs.timing import benchmark
 
     settings = surfel.configure(*options.overrides)
     scene = surfel.load_scene(settings)
     model = (
         surfel.Model.load(options.surfels, scene, settings) if options.surfels else surfel.train_model(scene, settings)
     )
+    on_gpu = model.surfels.means.is_cuda
+    peer = on_gpu and benchmark.has_gsplat()
+    scenes = [benchmark.scene_at(settings, width, options.views) for width in options.widths]
     figures = []
-    for width in options.widths:
-        figures.append(measure(settings, model.surfels, width, options.views, options.rounds))
-        print(describe(figures[-1]), end="\n\n", flush=True)
+    for sized in scenes:
+        figures.append(benchmark.measure(model.surfels, sized, settings, options.rounds, peer))
+        print(benchmark.describe(figures[-1]), end="\n\n", flush=True)
+    if on_gpu:
+        for sized, each in zip(scenes, figures, strict=True):
+            each |= benchmark.measure_kernels(model.surfels, sized, settings, peer)
+            print(benchmark.describe_kernels(each), end="\n\n", flush=True)
     return figures
 
 

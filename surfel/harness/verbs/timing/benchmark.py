@@ -1,5 +1,6 @@
 """The speed benchmark. Its cases take turns, so that a slow spell of the machine does not fall on one alone."""
 
+import logging
 import os
 import statistics
 import time
@@ -7,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -14,12 +16,15 @@ import torch
 from tabulate import tabulate
 
 from surfel.backend import usable_cpu_kernels
+from surfel.harness.verbs.timing.kernels import kernel_times
 from surfel.harness.verbs.timing.tasks import FEATURES_STEP, L1_STEP, STEP, TASKS, Task, TaskMaker
 from surfel.pipeline import load_scene
 from surfel.raster.native import render
 from surfel.scene import Scene
 from surfel.settings import Settings
 from surfel.surfels import Surfels
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,16 +46,16 @@ class Case:
             torch.set_num_threads(threads)
 
 
+Times = dict[str, dict[str, float]]  # by case, then by task
 Comparisons = dict[str, tuple[Case, Case]]  # the slower, then the faster
 STEP_GOALS = {L1_STEP: 1.4, FEATURES_STEP: 2}  # the most that these should cost, in plain steps
 
 
-def measure(settings: Settings, surfels: Surfels, width: int, views: int, rounds: int) -> dict[str, Any]:
+def measure(surfels: Surfels, scene: Scene, settings: Settings, rounds: int, peer: bool = False) -> dict[str, Any]:
     """The figures for one image size, on the surfels' device. Times are median milliseconds for one view."""
     device = surfels.means.device
-    scene = _scene(settings, width, views)
-    cases, comparisons = _gpu_cases() if device.type == "cuda" else _cpu_cases()
-    times: dict[str, dict[str, float]] = {case.name: {} for case in cases}
+    cases, comparisons = _cases(device, peer)
+    times: Times = {case.name: {} for case in cases}
     for name in TASKS:
         # Cases that differ only in their CPU kernels share a task, and so its memory.
         makers = {case: case.tasks[name] for case in cases if name in case.tasks}
@@ -69,10 +74,7 @@ def measure(settings: Settings, surfels: Surfels, width: int, views: int, rounds
             float(render(surfels, view.camera, distortion="l1").hits.mean()) for view in scene.views
         ),
         "ms": times,
-        "ratios": {
-            title: {name: slow_time / times[fast.name][name] for name, slow_time in times[slow.name].items()}
-            for title, (slow, fast) in comparisons.items()
-        },
+        "ratios": _ratios(times, comparisons),
         "in_plain_steps": {
             name: {case: each[name] / each[STEP] for case, each in times.items() if name in each} for name in STEP_GOALS
         },
@@ -83,28 +85,74 @@ def measure(settings: Settings, surfels: Surfels, width: int, views: int, rounds
     return figures
 
 
+def measure_kernels(surfels: Surfels, scene: Scene, settings: Settings, peer: bool = False) -> dict[str, Any]:
+    """The sums of the kernels' times, which leave the host out. The profiler slows later launches, so call it last."""
+    device = surfels.means.device
+    cases, comparisons = _cases(device, peer)
+    times: Times = {case.name: {} for case in cases}
+    for case in cases:
+        for name, make in case.tasks.items():
+            with case.selected():
+                kernels = kernel_times(make(surfels, scene, settings), device)
+            times[case.name][name] = sum(kernel.microseconds for kernel in kernels) / 1000 / len(scene.views)
+    return {"kernel_ms": times, "kernel_ratios": _ratios(times, comparisons)}
+
+
 def describe(figures: dict[str, Any]) -> str:
-    rows = [{"": name, **values} for name, values in figures["ms"].items()]
-    lines = [
-        f"{figures['surfels']} surfels at {figures['size']}, {figures['hits_per_pixel']:.0f} hits per pixel, in ms",
-        tabulate(rows, "keys", floatfmt=".2f"),
-    ]
     costs = {
         f"{name}, over a plain one (goal {STEP_GOALS[name]})": ratios
         for name, ratios in figures["in_plain_steps"].items()
     }
-    for title, ratios in (figures["ratios"] | costs).items():
-        lines.append(f"{title}: " + "; ".join(f"{name} {ratio:.2f}" for name, ratio in ratios.items()))
-    lines += [f"A step of {name} peaks at {peak:.0f} MB" for name, peak in figures.get("step_peak_mb", {}).items()]
+    lines = [
+        f"{figures['surfels']} surfels at {figures['size']}, {figures['hits_per_pixel']:.0f} hits per pixel, in ms",
+        _table(figures["ms"], figures["ratios"] | costs),
+        *(f"A step of {name} peaks at {peak:.0f} MB" for name, peak in figures.get("step_peak_mb", {}).items()),
+    ]
     return "\n".join(lines)
 
 
-def _scene(settings: Settings, width: int, views: int) -> Scene:
+def describe_kernels(figures: dict[str, Any]) -> str:
+    table = _table(figures["kernel_ms"], figures["kernel_ratios"])
+    return f"The sums of the kernels' times at {figures['size']}, in ms\n{table}"
+
+
+def scene_at(settings: Settings, width: int, views: int) -> Scene:
+    """The settings' scene at this width, with at most so many of its views."""
+
     def at(downscale: float) -> Scene:
         return load_scene(replace(settings, data=replace(settings.data, downscale=downscale)))
 
     scene = at(at(1).views[0].camera.width / width)
     return replace(scene, views=scene.views[:: max(1, len(scene.views) // views)][:views])
+
+
+def has_gsplat() -> bool:
+    """Whether gsplat is installed and its kernels load. The first call compiles them, which takes minutes."""
+    if not find_spec("gsplat"):
+        return False
+    try:
+        return import_module("gsplat.cuda._backend")._C is not None
+    except (ImportError, OSError, RuntimeError) as error:
+        logger.warning("gsplat is left out, since its kernels do not load: %s", error)
+        return False
+
+
+def _ratios(times: Times, comparisons: Comparisons) -> Times:
+    return {
+        title: {name: slow_time / times[fast.name][name] for name, slow_time in times[slow.name].items()}
+        for title, (slow, fast) in comparisons.items()
+    }
+
+
+def _table(times: Times, ratios: Times) -> str:
+    lines = [tabulate([{"": name, **values} for name, values in times.items()], "keys", floatfmt=".2f")]
+    for title, values in ratios.items():
+        lines.append(f"{title}: " + "; ".join(f"{name} {ratio:.2f}" for name, ratio in values.items()))
+    return "\n".join(lines)
+
+
+def _cases(device: torch.device, peer: bool) -> tuple[list[Case], Comparisons]:
+    return _gpu_cases(peer) if device.type == "cuda" else _cpu_cases()
 
 
 def _cpu_cases() -> tuple[list[Case], Comparisons]:
@@ -118,14 +166,14 @@ def _cpu_cases() -> tuple[list[Case], Comparisons]:
     }
 
 
-def _gpu_cases() -> tuple[list[Case], Comparisons]:
+def _gpu_cases(peer: bool) -> tuple[list[Case], Comparisons]:
     ours = Case("surfel")
-    if not find_spec("gsplat"):
+    if not peer:
         return [ours], {}
     from surfel.harness.verbs.timing import gsplat_tasks
 
-    peer = Case("gsplat", gsplat_tasks.TASKS)
-    return [ours, peer], {"surfel over gsplat (goal 2, and 3 for a step)": (peer, ours)}
+    theirs = Case("gsplat", gsplat_tasks.TASKS)
+    return [ours, theirs], {"surfel over gsplat (goal 2.5, and 3 for a step)": (theirs, ours)}
 
 
 def _seconds(case: Case, task: Task, device: torch.device) -> float:

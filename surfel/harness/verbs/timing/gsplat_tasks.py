@@ -64,6 +64,12 @@ class Model:
         )
         return maps, radii, screen
 
+    @torch.no_grad()
+    def maps(self, camera: Camera) -> Maps:
+        """Those that it defines as we do."""
+        (channels, alpha, normal, _, _), _, _ = self.render(camera, self.joined_sh())
+        return Maps(color=channels[0, ..., :3], alpha=alpha[0, ..., 0], normal=normal[0])
+
 
 def _render(surfels: Surfels, scene: Scene, _settings: TrainingSettings, *, backward: bool) -> Task:
     model = Model(surfels, scene)

@@ -44,7 +44,7 @@ def _both_ways(surfels: Surfels, scene: Scene, _settings: Settings) -> Task:
     return run
 
 
-def _steps(**changes: Any) -> TaskMaker:
+def steps(**changes: Any) -> TaskMaker:
     """The costliest ordinary step: every loss, full SH and the densification statistic, but no event."""
 
     def make(surfels: Surfels, scene: Scene, settings: Settings) -> Task:
@@ -52,10 +52,11 @@ def _steps(**changes: Any) -> TaskMaker:
             settings.schedule, sh_interval=1, densify_after=NEVER, densify_before=NEVER, reset_interval=NEVER
         )
         trainer = Trainer(scene, replace(settings, warmup=Warmup(0, 0), schedule=schedule, **changes), surfels)
-        first = settings.schedule.position_decay * len(scene.views) + 1  # a whole pass, at the final learning rate
+        # Each run is the next whole pass over the views, at the final learning rate.
+        trainer.next_step = settings.schedule.position_decay * len(scene.views) + 1
 
         def run() -> None:
-            trainer.next_step, stop = first, first + len(scene.views)
+            stop = trainer.next_step + len(scene.views)
             while trainer.next_step < stop:
                 trainer.advance(stop)
 
@@ -67,9 +68,9 @@ def _steps(**changes: Any) -> TaskMaker:
 TASKS: dict[str, TaskMaker] = {
     FORWARD: _forward,
     BOTH_WAYS: _both_ways,
-    STEP: _steps(dist=Distortion("ndc_sq", 1000)),
-    L1_STEP: _steps(dist=Distortion("l1", 0.3)),
-    FEATURES_STEP: _steps(
+    STEP: steps(dist=Distortion("ndc_sq", 1000)),
+    L1_STEP: steps(dist=Distortion("l1", 0.3)),
+    FEATURES_STEP: steps(
         dist=Distortion("ndc_sq", 1000),
         plugins=Path(__file__).with_name("parts"),
         loss={"channels": Loss(weight=0.01, lr=0.001, options={"count": 16})},
