@@ -87,10 +87,10 @@ def test_a_wrong_render_fails(job, spoil, change, caught):
 
 @pytest.mark.parametrize("is_wrong", [False, True])
 def test_a_training_that_is_repeatable_but_wrong_fails(job, monkeypatch, is_wrong):
-    def trainer(scene, chosen):
+    def trainer(scene, chosen, *surfels):
         if is_wrong and os.environ["SURFEL_CPU_KERNELS"]:
             chosen = replace(chosen, train=replace(chosen.train, dssim_weight=0.8))
-        return models.Trainer(scene, chosen)
+        return models.Trainer(scene, chosen, *surfels)
 
     monkeypatch.setattr(answers, "Trainer", trainer)
     answers.compare_trainings(job, "x", photographed_scene(), settings("train.iterations=8"))

@@ -74,7 +74,10 @@ def compare_losses(job: Job, surfels: Surfels, scene: Scene) -> None:
 
 def compare_trainings(job: Job, title: str, scene: Scene, settings: Settings) -> None:
     """Two trainings drift apart, so only their first steps are compared surfel by surfel."""
-    train = partial(_train, scene, settings)
+    start = models.snapshot(Trainer(scene, settings))
+    # A sphere's rotation has only rounding errors for a gradient, which Adam would scale up to whole steps.
+    start.log_scales.sub_(0.2 * torch.arange(start.SCALES, device=start.means.device))
+    train = partial(_train, scene, settings, start)
     (moves, found), (expected_moves, expected) = train(job.device), _on_reference(train)
     for name, move in moves.items():
         job.check_range(f"{title}: first moves of {name}", _errors(move, expected_moves[name])[0], most=MOVE_TOLERANCE)
@@ -153,11 +156,11 @@ def _with_gradients(name: str, values: Tensor, inputs: Tensors, upstream: Tensor
     return {name: values.detach()} | {key: gradient for key, gradient in found.items() if gradient is not None}
 
 
-def _train(scene: Scene, settings: Settings, device: str) -> tuple[Tensors, Surfels]:
+def _train(scene: Scene, settings: Settings, start: Surfels, device: str) -> tuple[Tensors, Surfels]:
     """How far the first steps move each parameter, and the surfels at the end."""
-    trainer = Trainer(scene, replace(settings, device=device))
-    start = models.snapshot(trainer).tensors()
+    start = start.to(device)
+    trainer = Trainer(scene, replace(settings, device=device), start.map(Tensor.clone))
     models.advance(trainer, 1 + FIRST_STEPS)
-    moves = {name: values - start[name] for name, values in models.snapshot(trainer).tensors().items()}
+    moves = {name: values - getattr(start, name) for name, values in models.snapshot(trainer).tensors().items()}
     models.advance(trainer, settings.train.iterations)
     return moves, models.snapshot(trainer)

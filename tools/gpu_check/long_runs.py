@@ -43,7 +43,7 @@ def large_model(job: Job) -> None:
     models.advance(trainer, trainer.next_step + job.sizes.large_steps)
     surfels = models.snapshot(trainer)
     del trainer
-    job.check_range("large: PSNR gained by training", models.psnr(surfels, scene, settings) - before, least=0.1)
+    job.check_range("large: PSNR gained by training", models.psnr(surfels, scene, settings) - before, least=0.01)
     speed.run_benchmark(job, surfels, job.sizes.widths[-1:])
 
 

@@ -9,6 +9,7 @@ WORK = CHECKOUT / "build" / "gpu-check"
 LIBRARIES = WORK / "libraries"  # the wheels, unpacked
 INSTALLED = WORK / "installed"  # surfel, with its kernels
 SCRATCH = WORK / "scratch"  # emptied by each command
+TOOLKIT = Path("/usr/local/cuda")  # where CUDA usually is
 
 COMMAND_SECONDS = 525
 

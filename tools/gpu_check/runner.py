@@ -7,8 +7,8 @@ import sys
 import time
 from pathlib import Path
 
-from gpu_check import files, results
-from gpu_check.plan import CHECKOUT, COMMAND_SECONDS, COMPILE_GSPLAT, FILES, INSTALLED, LIBRARIES, SCRATCH, WORK, Stage
+from gpu_check import files, plan, results
+from gpu_check.plan import CHECKOUT, COMMAND_SECONDS, COMPILE_GSPLAT, SCRATCH, Stage
 from gpu_check.process import Process
 
 LEAST_GSPLAT_SECONDS = 40  # what a comparison needs, once gsplat has compiled
@@ -100,17 +100,17 @@ class Runner:
 
     def _environment(self, stage: Stage) -> dict[str, str]:
         # CMake and Ninja may stand beside this Python, in an environment that was never activated.
-        programs = [str(Path(sys.executable).parent), os.environ["PATH"], "/usr/local/cuda/bin"]
-        packages = [INSTALLED, LIBRARIES, CHECKOUT / "tools", CHECKOUT]
+        programs = [str(Path(sys.executable).parent), os.environ["PATH"], str(plan.TOOLKIT / "bin")]
+        packages = [plan.INSTALLED, plan.LIBRARIES, CHECKOUT / "tools", CHECKOUT]
         environment = os.environ | {
             "PATH": os.pathsep.join(programs),
             "PYTHONPATH": os.pathsep.join(map(str, packages)),
             "PYTHONSAFEPATH": "1",  # or the checkout's surfel, which has no kernels, would come first
             "PYTHONUNBUFFERED": "1",
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
-            "SURFEL_SHARED": str(FILES),
+            "SURFEL_SHARED": str(plan.FILES),
             "SURFEL_CPU_KERNELS": "default" if self.on_cpu else "",
-            "TORCH_EXTENSIONS_DIR": str(WORK / "extensions"),
+            "TORCH_EXTENSIONS_DIR": str(plan.WORK / "extensions"),
         }
         environment.setdefault("OMP_NUM_THREADS", str(min(8, len(os.sched_getaffinity(0)))))
         if stage.sanitizer == "memcheck":
