@@ -4,9 +4,6 @@ import pytest
 
 from gpu_check.job import Job
 
-# Enough to show that they run. `make test` has already run them all on the CPU.
-ON_CPU = "kernels_match or principal_point"
-
 
 class _Recorder:
     """A pytest plug-in that reports each test as it ends, since pytest itself tells its failures only at the end."""
@@ -22,11 +19,7 @@ class _Recorder:
             self.passed += report.passed
 
 
-def everything(job: Job) -> None:
-    run_tests(job, ON_CPU if job.on_cpu else "")
-
-
-def run_tests(job: Job, keywords: str) -> None:
+def run_tests(job: Job, keywords: str = "") -> None:
     recorder = _Recorder(job)
     backend = "default" if job.on_cpu else "cuda"
     # With the checkout first on the path, they would import its surfel and not the one that was built.

@@ -31,7 +31,7 @@ COMPILE_GSPLAT = Stage("compile-gsplat", "build.compile_gsplat", COMMAND_SECONDS
 COMMANDS = {
     "first": [
         BUILD,
-        Stage("tests", "kernel_tests.everything", 130),
+        Stage("tests", "kernel_tests.run_tests", 130),
         Stage("maps", "answers.maps", 100),
         Stage("training", "answers.training", 110),
         Stage("profile", "speed.profile", 70, is_timed=True),

@@ -21,7 +21,7 @@ class Process:
     def __init__(self, name: str, command: list[str], environment: dict[str, str], log: Path) -> None:
         self.last_lines: deque[str] = deque(maxlen=30)
         self.seconds = 0.0  # once it has stopped
-        self._started = time.monotonic()
+        self._started, self._is_gone = time.monotonic(), False
         self._process = subprocess.Popen(
             command, cwd=CHECKOUT, env=environment, start_new_session=True,
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
@@ -43,11 +43,14 @@ class Process:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(GRACE_SECONDS)
         self.signal(signal.SIGKILL)
+        self._is_gone = True
         self._copier.join(GRACE_SECONDS)
         self.seconds = self.seconds or time.monotonic() - self._started
 
     def signal(self, number: int) -> None:
         """Signals its whole session, since Ninja gives each compiler a process group of its own."""
+        if self._is_gone:  # its number may be another's by now
+            return
         for entry in Path("/proc").glob("[0-9]*"):
             with suppress(ProcessLookupError):
                 if os.getsid(int(entry.name)) == self._process.pid:
