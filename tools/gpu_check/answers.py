@@ -122,7 +122,7 @@ def _maps_and_gradients(surfels: Surfels, camera: Camera, options: dict[str, Any
     screen = torch.zeros(len(surfels), 2, device=device, requires_grad=True)
     rendered = surfel.render(leaves, camera, background=(0.2, 0.5, 0.9), features=features, screen=screen, **options)
     inputs = leaves.tensors() | {"screen": screen, "features": features}
-    found = {}
+    found: Tensors = {}
     for name in MAPS:
         values = getattr(rendered, name)
         upstream = torch.rand(values.shape, generator=generator).to(device)
@@ -144,7 +144,7 @@ def _losses_and_gradients(rendered: Maps, scene: Scene, device: str) -> Tensors:
             given, (view.camera, other.camera), photos, noise=0.0015, tolerance=0.05, cutoff=0.9
         ),
     }
-    found = {}
+    found: Tensors = {}
     for name, loss in losses.items():
         found |= _with_gradients(name, loss, inputs, torch.ones_like(loss))
     return found

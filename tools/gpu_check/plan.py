@@ -71,6 +71,6 @@ ON_GPU = Sizes(
     widths=(800, 1600), views=49, rounds=3, large_count=3_000_000, large_steps=400,
 )  # fmt: skip
 ON_CPU = Sizes(
-    downscale=16, model_steps=30, twin_steps=20, quick_steps=60, full_steps=60, least_psnr=0,
-    widths=(32,), views=2, rounds=1, large_count=15_000, large_steps=12,
+    downscale=16, model_steps=30, twin_steps=20, quick_steps=60, full_steps=60, least_psnr=14.5,
+    widths=(32,), views=2, rounds=1, large_count=10_000, large_steps=12,
 )  # fmt: skip
