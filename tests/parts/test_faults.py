@@ -37,7 +37,7 @@ def with_part(folder, kind, source, keys="", *more):
         ("loss", "def loss(step): return step.maps.alpha", "", "no dimensions"),
         ("loss", MODULE + "        self.a = torch.nn.Parameter(torch.ones(1))", "", "needs `lr`"),
         ("loss", MODULE + "    def extras(self, surfels): return {'a': torch.ones(3)}", "lr: 1", r"expected \(37,\)"),
-        ("loss", MODULE + "    def features(self, surfels): return surfels.opacity_logits", "", r"\(N, C\)"),
+        ("loss", MODULE + "    def features(self, surfels): return surfels.opacity_logits", "", r"of shape \(37, C\)"),
         ("strategy", STRATEGY + "    def after(self, step): step.optimizer.keep([])", "", "removed every surfel"),
         ("mesh", "def mesh(surfels, views, render, settings): ...", "", "must return a surfel.Mesh"),
     ],
@@ -80,14 +80,15 @@ def test_two_losses_each_see_their_own_channels(scene, tmp_path):
     source = MODULE + (
         "    def features(self, surfels): return torch.full((len(surfels), {0}), {0}.0)\n"
         "    def forward(self, step):\n"
-        "        assert torch.allclose(step.maps.features, {0} * step.maps.alpha[..., None].expand(-1, -1, {0}), 1e-3)\n"
+        "        expected = {0} * step.maps.alpha[..., None].expand(-1, -1, {0})\n"
+        "        assert torch.allclose(step.maps.features, expected, 1e-3)\n"
         "        return step.maps.features.mean()\n"
     )
     for name, channels in {"a": 2, "b": 3}.items():
         write(tmp_path, {f"loss/{name}.py": source.format(channels), f"loss/{name}.yaml": "weight: 1"})
     trainer = Trainer(scene, settings(f"plugins={tmp_path}", "loss=[a,b]"))
-    terms = trainer.losses(trainer.step(1, 0))
-    assert terms["b"].item() == pytest.approx(1.5 * terms["a"].item())
+    trainer.advance(2)
+    assert trainer.watch.sums["b"] == pytest.approx(1.5 * trainer.watch.sums["a"])
 
 
 def test_init_starts_from_a_model_in_the_input_s_coordinates(scene, tmp_path):
@@ -106,3 +107,12 @@ def test_init_starts_from_a_model_in_the_input_s_coordinates(scene, tmp_path):
     assert psnr(init)["psnr_train"] > psnr()["psnr_train"] + 3
     with pytest.raises(SurfelError, match="does not suit"):
         trained(moved, settings(init, "recipe=3dgs"))
+
+
+def test_init_also_takes_what_the_losses_learned(scene, ideas, tmp_path):
+    words = [f"plugins={ideas}", "loss=[correction]"]
+    model = surfel.train_model(scene, settings(*words, "train.iterations=9"))
+    model.save(tmp_path / "a.ply")
+    again = surfel.train_model(scene, settings(*words, "train.iterations=1", f"init={tmp_path / 'a.ply'}"))
+    ours, theirs = (each.learned["loss.correction.affine"] for each in (model, again))
+    assert ours.any() and torch.equal(ours, theirs)
