@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from tests.support import photographed_scene, random_scene, settings
 CHECKOUT = Path(__file__).parents[1]
 with pytest.MonkeyPatch.context() as patch:
     patch.syspath_prepend(CHECKOUT / "tools")
-    from gpu_check import answers, files, models, peer, plan, process, rehearsal, results, runner
+    from gpu_check import answers, cli, files, models, peer, plan, process, rehearsal, results, runner
     from gpu_check.job import Job
 
 
@@ -163,6 +164,27 @@ def test_a_stage_that_fails_crashes_or_hangs_fails_the_command_but_not_the_next_
     passed, outcomes = run(wrong, crash, plan.Stage("hang", "sleep 600", 0.1), fine)
     assert not passed and list(outcomes.values()) == ["passed", "failed", "failed", "out of time", "passed"]
     assert "wrong| why" in (tmp_path / "out/first.log").read_text() and "why" in capsys.readouterr().out
+
+
+@pytest.mark.usefixtures("run")
+@pytest.mark.parametrize("status", [0, 1])
+def test_the_rehearsal_fails_if_a_stage_of_either_command_does(tmp_path, monkeypatch, status):
+    def in_process(command, cwd):
+        monkeypatch.setattr(sys, "argv", command[1:])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        return subprocess.CompletedProcess(command, stop.value.code)
+
+    build = plan.Stage("build", "true", 60)
+    monkeypatch.setitem(plan.COMMANDS, "first", [build, plan.Stage("right", "true", 60)])
+    monkeypatch.setitem(plan.COMMANDS, "second", [build, plan.Stage("answer", f"exit {status}", 60)])
+    monkeypatch.setattr(cli, "FILES", tmp_path)
+    monkeypatch.setattr(files, "checkout_files", list)
+    monkeypatch.setattr(files, "stage", lambda *_: None)
+    monkeypatch.setattr(rehearsal, "bare_python", lambda *_: "python")
+    monkeypatch.setattr(subprocess, "run", in_process)
+    with pytest.raises(SystemExit, match="rehearsal of `second` failed") if status else nullcontext():
+        rehearsal.rehearse()
 
 
 def test_nothing_that_a_stage_started_outlives_it(run, tmp_path):

@@ -16,7 +16,7 @@ from surfel.surfels import rotation_matrices
 from surfel.train.trainer import Trainer
 
 # Between them they reach every kernel of a training step.
-RECIPES = ("recipe=code", "recipe=best", "dist=l1", "recipe=3dgs")
+RECIPES = ("recipe=code", "recipe=best", "dist=l1", "recipe=3dgs", "exposure=gains")
 RESET_INTERVAL = 3000
 MODEL_SECONDS = 30
 

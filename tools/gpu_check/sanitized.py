@@ -1,5 +1,7 @@
 """What runs under compute-sanitizer, which is slow: every kernel, on little data."""
 
+from unittest import mock
+
 import surfel
 from gpu_check import kernel_tests, models
 from gpu_check.job import Job
@@ -10,6 +12,8 @@ STEPS = 4
 EDGE_CASES = "kernels_match or long_ray or long_thin or sees_nothing or one_short or overflows or thread_count"
 
 
+# With no room kept, each buffer is an allocation of its own, whose end memcheck knows.
+@mock.patch("surfel.backend.HEADROOM", 0)
 def steps(job: Job) -> None:
     """The verdict is the sanitizer's exit status."""
     size = f"data.downscale={DOWNSCALE}"
