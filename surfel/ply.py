@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured, unstructured_to_structured
+from numpy.lib.recfunctions import structured_to_unstructured
 
 from surfel.errors import SurfelError
 from surfel.files import replacing
@@ -16,6 +16,7 @@ from surfel.files import replacing
 AXES = ["x", "y", "z"]
 CHANNELS = ["red", "green", "blue"]
 MAX_HEADER_BYTES = 1 << 16
+ROWS_PER_WRITE = 1 << 13  # few enough to stay in the cache while they are put together
 _BYTE_ORDER = {"binary_little_endian": "<", "binary_big_endian": ">", "ascii": "="}
 _NUMPY_TYPE = {
     "char": "int8", "uchar": "uint8", "short": "int16", "ushort": "uint16",
@@ -73,30 +74,30 @@ def write_vertices(
 ) -> None:
     """Writes `table`, (N, len(names)), as little-endian float32, but for the columns named in `doubles`."""
     row = np.dtype([(name, "<f8" if name in doubles else "<f4") for name in names])
-    _write(path, unstructured_to_structured(np.ascontiguousarray(table), row), None, comment)
+    _write(path, row, list(table.T), None, comment)
 
 
 def write_colored(
     path: Path, points: np.ndarray, colors: np.ndarray, faces: np.ndarray | None = None, comment: str = ""
 ) -> None:
     """Writes a cloud, or with `faces` a mesh, with float64 positions and 8-bit colours."""
-    row = [(axis, "<f8") for axis in AXES] + [(channel, "u1") for channel in CHANNELS]
-    _write(path, np.rec.fromarrays([*points.T, *colors.T], dtype=row), faces, comment)
+    row = np.dtype([(axis, "<f8") for axis in AXES] + [(channel, "u1") for channel in CHANNELS])
+    _write(path, row, [*points.T, *colors.T], faces, comment)
 
 
-def _write(path: Path, vertices: np.ndarray, faces: np.ndarray | None, comment: str) -> None:
+def _write(path: Path, row: np.dtype, columns: list[np.ndarray], faces: np.ndarray | None, comment: str) -> None:
     header = ["ply", "format binary_little_endian 1.0", *(f"comment {line}" for line in comment.splitlines())]
-    header += [f"element vertex {len(vertices)}"]
-    header += [f"property {_PLY_TYPE[vertices.dtype[name].name]} {name}" for name in vertices.dtype.names or ()]
-    tables = [vertices]
+    header += [f"element vertex {len(columns[0])}"]
+    header += [f"property {_PLY_TYPE[row[name].name]} {name}" for name in row.names or ()]
+    tables = [(row, columns)]
     if faces is not None:
         header += [f"element face {len(faces)}", "property list uchar int vertex_indices"]
-        tables.append(np.empty(len(faces), [("sides", "u1"), ("corners", "<i4", 3)]))
-        tables[1]["sides"], tables[1]["corners"] = 3, faces
+        tables.append((np.dtype("u1, <i4, <i4, <i4"), [np.broadcast_to(3, len(faces)), *faces.T]))
     with replacing(path) as temporary, temporary.open("wb") as file:
         file.write("\n".join([*header, "end_header", ""]).encode())
-        for table in tables:
-            table.tofile(file)
+        for kind, table in tables:
+            for start in range(0, len(table[0]), ROWS_PER_WRITE):
+                file.write(np.rec.fromarrays([column[start : start + ROWS_PER_WRITE] for column in table], kind))
 
 
 @contextmanager

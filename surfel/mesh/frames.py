@@ -1,11 +1,12 @@
 """The rendered views that every mesher reads, one at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from surfel.camera import Camera
+from surfel.mesh.spool import Spool
 from surfel.scene import View
 
 # Depth, (H, W) and 0 where empty, and unclamped colour, (H, W, 3).
@@ -16,7 +17,7 @@ Render = Callable[[View], tuple[np.ndarray, np.ndarray]]
 class Frame:
     camera: Camera
     depth: np.ndarray  # (H, W) float32; 0 where it is empty, masked or too far
-    color: np.ndarray  # (H, W, 3) float32, unclamped
+    color: np.ndarray  # (H, W, 3) uint8
 
     def points(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """(N, 3) float64: the world points at these pixels' centres."""
@@ -40,16 +41,32 @@ class Frame:
 
 @dataclass(frozen=True, eq=False)
 class Frames:
-    """Each pass renders the views anew, so that only one is ever in memory."""
+    """Only one is ever in memory. A view is rendered again for each pass unless `spool` has kept it."""
 
     views: Sequence[View]
     render: Render
     max_depth: float = np.inf
+    spool: Spool | None = None
 
     def __iter__(self) -> Iterator[Frame]:
-        for view in self.views:
-            depth, color = (np.ascontiguousarray(image, np.float32) for image in self.render(view))
-            valid = (depth > 0) & (depth < self.max_depth)
-            if view.mask is not None:
-                valid &= view.mask.cpu().numpy()
-            yield Frame(view.camera, np.where(valid, depth, np.float32(0)), color)
+        return (self[index] for index in range(len(self.views)))
+
+    def __getitem__(self, index: int) -> Frame:
+        kept = self.spool.get(index) if self.spool else None
+        depth, color = kept or self._rendered(index)
+        depth *= depth < self.max_depth
+        return Frame(self.views[index].camera, depth, color)
+
+    def nearer_than(self, max_depth: float) -> "Frames":
+        return replace(self, max_depth=max_depth)
+
+    def _rendered(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        view = self.views[index]
+        depth, color = (np.ascontiguousarray(image, np.float32) for image in self.render(view))
+        valid = (depth > 0) & (depth < np.inf)
+        if view.mask is not None:
+            valid &= view.mask.cpu().numpy()
+        depth, color = np.where(valid, depth, np.float32(0)), np.rint(color.clip(0, 1) * 255).astype(np.uint8)
+        if self.spool:
+            self.spool.put(index, depth, color)
+        return depth, color

@@ -1,51 +1,60 @@
-"""The passes over the views that both TSDF meshers make: one to list the blocks, then one for each part."""
+"""Fusing the views into a volume, one part of it at a time, as both TSDF meshers do."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from surfel.mesh.clusters import empty_mesh_error, without_floaters
+from surfel.mesh import bricks
+from surfel.mesh.clusters import without_floaters
+from surfel.mesh.coverage import Coverage
 from surfel.mesh.frames import Frame, Frames
 from surfel.mesh.grid import Grid
 from surfel.mesh.mesh import Mesh
-from surfel.mesh.parts import split, weld
+from surfel.mesh.parts import Part, split
 from surfel.mesh.volume import Volume
+from surfel.mesh.weld import weld
 
-# 1.3 GB of voxels. Open3D 0.19's marching cubes overflows its 32-bit offsets, and crashes, beyond twice this.
-PART_BLOCKS = 1 << 14
+# Each part reads the views again, so a large scene has larger parts rather than more of them. One then takes about as
+# much memory as welding the mesh will.
+PARTS = 12
+MIN_PART_BLOCKS = 1 << 10
+# Open3D 0.19's marching cubes overflows its 32-bit offsets, and crashes, beyond twice this.
+MAX_PART_BLOCKS = 1 << 14
+
+Integrate = Callable[[Volume, np.ndarray, Frame], None]  # adds a view to some bricks
 
 
 def fuse_frames(
-    frames: Frames,
-    grid: Grid,
-    clusters: int,
-    integrate: Callable[[Volume, np.ndarray, Frame], None] = Volume.integrate,
-    to_grid: Callable[[np.ndarray], np.ndarray] = np.asarray,
+    frames: Frames, grid: Grid, coverage: Coverage, clusters: int, integrate: Integrate = Volume.integrate
 ) -> Mesh:
-    """The mesh, in the grid's space. `to_grid` takes world points there; `integrate` adds a view to some blocks."""
-    finder = Volume(grid, capacity=1)
+    """The mesh, in the grid's space."""
+    most = min(max(len(coverage.blocks) // PARTS, MIN_PART_BLOCKS), MAX_PART_BLOCKS)
+    mesh = weld(_mesh_of(part, frames, grid, coverage, integrate) for part in split(coverage.blocks, most))
+    mesh = without_floaters(mesh, clusters, grid.describe())
+    return replace(mesh, vertices=mesh.vertices + grid.first_voxel)
 
-    def blocks_seen(frame: Frame) -> np.ndarray:
-        rows, columns = np.nonzero(frame.depth[:: grid.stride, :: grid.stride])
-        return finder.blocks_near(to_grid(frame.points(rows * grid.stride, columns * grid.stride)))
 
-    def mesh_of(part: np.ndarray) -> Mesh:
-        # Open3D copies the volume to a larger one unless there is room for a view's blocks to be all new.
-        volume = Volume(grid, len(part) + min(len(part), most_in_view))
-        least, most = part.min(axis=0), part.max(axis=0)
-        for frame in frames:
-            seen = blocks_seen(frame)
-            if len(seen := seen[((seen >= least) & (seen <= most)).all(axis=1)]):
-                integrate(volume, seen, frame)
-        return volume.extract()
+def _mesh_of(part: Part, frames: Frames, grid: Grid, coverage: Coverage, integrate: Integrate) -> Mesh:
+    """Fuses the bricks that may have both signs, and then those of one sign that turn out to touch the other."""
+    blocks = coverage.blocks[part.indices]
+    negative, positive = (signs[part.indices] & part.bricks for signs in (coverage.negative, coverage.positive))
+    mixed = negative & positive
+    volume = Volume(grid, capacity=int(bricks.unpack(mixed).sum() * 1.15))
 
-    blocks: set[tuple[int, ...]] = set()
-    most_in_view = 0
-    for seen in map(blocks_seen, frames):
-        blocks.update(map(tuple, seen.tolist()))
-        most_in_view = max(most_in_view, len(seen))
-        grid.check_size(len(blocks))
-    if not blocks:
-        raise empty_mesh_error(grid.describe())
-    mesh = weld([mesh_of(part) for part in split(np.array([*blocks]), PART_BLOCKS)])
-    return without_floaters(mesh, clusters, grid.describe())
+    def fuse(sets: np.ndarray) -> None:
+        chosen = np.zeros(len(coverage.blocks), np.uint64)
+        chosen[part.indices] = sets
+        for view in range(len(frames.views)):
+            if len(reached := coverage.bricks_of(view, chosen)):
+                integrate(volume, reached, frames[view])
+
+    fuse(mixed)
+    negative_voxels, positive_voxels = bricks.unpack(negative) * bricks.ALL, bricks.unpack(positive) * bricks.ALL
+    is_mixed = bricks.unpack(mixed)
+    negative_voxels[is_mixed], positive_voxels[is_mixed] = volume.signs(bricks.coordinates(blocks, mixed))
+    surface = bricks.beside_opposite(blocks, negative_voxels, positive_voxels)
+    fused = mixed | bricks.pack(surface > 0)
+    fuse(fused & ~mixed)
+    volume.keep(bricks.coordinates(blocks, fused), surface[bricks.unpack(fused)])
+    return volume.extract()

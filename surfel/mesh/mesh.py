@@ -39,8 +39,8 @@ class Mesh:
 
     def with_faces(self, keep: np.ndarray) -> "Mesh":
         """The faces where `keep`, (F,) bool, is true, and the vertices that they use, both in their present order."""
-        faces = self.faces[keep]
+        faces = self.faces.compress(keep, axis=0)
         used = np.zeros(len(self.vertices), bool)
         used[faces] = True
         new_index = np.cumsum(used, dtype=np.int32) - 1
-        return Mesh(self.vertices[used], new_index[faces], self.colors[used])
+        return Mesh(self.vertices.compress(used, axis=0), new_index[faces], self.colors.compress(used, axis=0))

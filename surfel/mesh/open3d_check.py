@@ -1,6 +1,8 @@
-"""Finds out whether Open3D works here, so that a lack of it is told before training and not after."""
+"""Imports Open3D, and finds out whether it works here, so that a lack of it is told before training and not after."""
 
+import sys
 from importlib import import_module
+from types import ModuleType
 
 from surfel.errors import SurfelError
 
@@ -21,12 +23,30 @@ _HOW_TO_INSTALL = (
 )
 
 
-def require_open3d(purpose: str) -> None:
+def require_open3d(purpose: str) -> ModuleType:
     """Imports Open3D, or says what is missing and how to get it. `purpose` starts the message, as in "Meshing"."""
     try:
-        import_module("open3d")
+        return import_module("open3d") if "open3d" in sys.modules else _import_without_ml()
     except (ImportError, OSError) as error:
         raise SurfelError(f"{purpose} needs Open3D, {_fault_and_remedy(error)}") from error
+
+
+def _import_without_ml() -> ModuleType:
+    """`open3d.ml` brings in scikit-learn and pandas, which are most of the import's time and memory. It can wait."""
+    sys.modules["open3d.ml"] = ModuleType("open3d.ml")
+    try:
+        open3d = import_module("open3d")
+    finally:
+        for name in [name for name in sys.modules if f"{name}.".startswith("open3d.ml.")]:
+            del sys.modules[name]
+
+    def import_on_use(name: str) -> ModuleType:
+        if name != "ml":
+            raise AttributeError(f"module 'open3d' has no attribute {name!r}")
+        return import_module("open3d.ml")
+
+    vars(open3d).setdefault("__getattr__", import_on_use)
+    return open3d
 
 
 def _fault_and_remedy(error: Exception) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-import open3d as o3d
 from scipy.spatial import KDTree
 
 from surfel.errors import SurfelError
@@ -11,6 +10,7 @@ from surfel.mesh.clusters import without_floaters
 from surfel.mesh.frames import Frames, Render
 from surfel.mesh.grid import TRUNCATION_IN_VOXELS
 from surfel.mesh.mesh import Mesh
+from surfel.mesh.open3d_check import require_open3d
 from surfel.mesh.orientation import facing
 from surfel.mesh.survey import Survey
 from surfel.scene import View
@@ -53,6 +53,7 @@ def poisson(
 
 
 def _reconstruct(points: np.ndarray, normals: np.ndarray, colors: np.ndarray, depth: int) -> Mesh:
+    o3d = require_open3d("Meshing")
     # Open3D solves in float32.
     corner, extent = points.min(axis=0), np.ptp(points, axis=0).max()
     cloud = o3d.geometry.PointCloud()

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from surfel.camera import Camera
-from surfel.errors import SurfelError
 from surfel.mesh.mesh import Mesh
+from surfel.mesh.open3d_check import require_open3d
 
 _LIGHT = np.array([-0.3, -0.4, -0.866])  # towards it, in the camera's axes: over the left shoulder
 
@@ -30,10 +30,7 @@ class Hits:
 
 class Tracer:
     def __init__(self, mesh: Mesh) -> None:
-        try:
-            import open3d as o3d
-        except ImportError as error:
-            raise SurfelError(f"Drawing a mesh needs Open3D ({error}).") from error
+        o3d = require_open3d("Drawing a mesh")
         self._origin = mesh.vertices.mean(axis=0, dtype=np.float64)  # Open3D casts in float32
         self._scene = o3d.t.geometry.RaycastingScene()
         self._scene.add_triangles((mesh.vertices - self._origin).astype(np.float32), mesh.faces.astype(np.uint32))

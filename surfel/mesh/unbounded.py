@@ -9,24 +9,32 @@ from functools import partial
 
 import numpy as np
 
+from surfel.mesh.bricks import OFFSETS, SIDE
 from surfel.mesh.contraction import Contraction
+from surfel.mesh.coverage import Coverage
 from surfel.mesh.frames import Frame, Frames, Render
 from surfel.mesh.fusion import fuse_frames
-from surfel.mesh.grid import BLOCK_VOXELS, Grid
+from surfel.mesh.grid import Grid
 from surfel.mesh.mesh import Mesh
+from surfel.mesh.spool import Spool
 from surfel.mesh.survey import Survey
 from surfel.mesh.volume import Volume
 from surfel.scene import View
 from surfel.settings import MeshSettings
 
-BATCH_BLOCKS = 8  # few enough for the temporaries to stay in the cache
+BATCH_BRICKS = 512  # few enough for the temporaries to stay in the cache
 HORIZON = 1.999  # in radii of contracted space, where 2 is infinitely far
 MAX_SLOPE = 0.05  # a greater relative change of depth from pixel to pixel is an edge
-_IN_BLOCK = np.indices((BLOCK_VOXELS,) * 3, np.float32).reshape(3, 1, -1)[::-1]
+_IN_BRICK = np.ascontiguousarray(OFFSETS.T[:, None], np.float32)
 
 
 def fuse_unbounded(views: Sequence[View], render: Render, settings: MeshSettings) -> Mesh:
-    survey = Survey.of(Frames(views, render))
+    with Spool() as spool:
+        return _fuse(Frames(views, render, spool=spool), settings)
+
+
+def _fuse(frames: Frames, settings: MeshSettings) -> Mesh:
+    survey = Survey.of(frames)
     max_depth = settings.max_depth or np.inf
     space = Contraction.around(survey.nearer_than(max_depth))
     footprints = survey.footprints * space.shrinkage((survey.points - space.centre).T)
@@ -36,18 +44,19 @@ def fuse_unbounded(views: Sequence[View], render: Render, settings: MeshSettings
     )
     # Pixels about a voxel apart, as those on a slope are further apart than the median.
     grid = replace(grid, stride=int(np.clip(grid.voxel / np.median(footprints), 1, grid.stride)))
-    frames = Frames(views, render, max_depth)
-    mesh = fuse_frames(frames, grid, settings.clusters, partial(_integrate, space), space.contract)
+    frames = frames.nearer_than(max_depth)
+    coverage = Coverage.of(frames, grid, space.contract)
+    mesh = fuse_frames(frames, grid, coverage, settings.clusters, partial(_integrate, space))
     return replace(mesh, vertices=space.expand(mesh.vertices))
 
 
-def _integrate(space: Contraction, volume: Volume, blocks: np.ndarray, frame: Frame) -> None:
+def _integrate(space: Contraction, volume: Volume, bricks: np.ndarray, frame: Frame) -> None:
     grid = volume.grid
     eye = (frame.camera.centre.numpy() - space.centre).astype(np.float32)[:, None]
-    planes, colors = _pixel_planes(frame.depth), frame.color.clip(0, 1).reshape(-1, 3)
-    for batch in np.split(blocks, range(BATCH_BLOCKS, len(blocks), BATCH_BLOCKS)):
-        corners = (batch * BLOCK_VOXELS * grid.voxel + grid.first_voxel).T.astype(np.float32)
-        contracted = (corners[..., None] + _IN_BLOCK * grid.voxel).reshape(3, -1)
+    planes, colors = _pixel_planes(frame.depth), frame.color.reshape(-1, 3)
+    for batch in np.split(bricks, range(BATCH_BRICKS, len(bricks), BATCH_BRICKS)):
+        corners = (batch * SIDE * grid.voxel + grid.first_voxel).T.astype(np.float32)
+        contracted = (corners[..., None] + _IN_BRICK * grid.voxel).reshape(3, -1)
         voxels = np.flatnonzero(space.radii(contracted) < HORIZON)
         contracted = contracted.take(voxels, axis=1)
         from_eye = contracted * space.growth(contracted) - eye

@@ -62,9 +62,6 @@ class Surface:
 
     @cached_property
     def _scene(self) -> Any:
-        require_open3d("Scoring against a reference mesh")
-        import open3d as o3d
-
-        scene = o3d.t.geometry.RaycastingScene()
+        scene = require_open3d("Scoring against a reference mesh").t.geometry.RaycastingScene()
         scene.add_triangles(self.vertices.astype(np.float32, "C"), self.faces.astype(np.uint32, "C"))
         return scene

@@ -1,14 +1,18 @@
 """What holds for both of the meshers that fuse depth maps."""
 
+import errno
+import os
 import tracemalloc
+from collections import Counter
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
 from surfel.errors import SurfelError
-from surfel.mesh import fusion
+from surfel.mesh import bricks, fusion
 from surfel.mesh.parts import split
 from surfel.mesh.tsdf import fuse
 from surfel.mesh.unbounded import fuse_unbounded
@@ -65,20 +69,44 @@ def test_2000_views_take_the_memory_of_50(fused, monkeypatch):
 def test_a_volume_in_parts_gives_exactly_the_mesh_of_the_whole(fused, monkeypatch, most):
     sphere = partial(fused, ring(4, count=3), sphere_depth, voxel=0.03)
     whole = sphere()
-    sizes, extract = [], fusion.Volume.extract
-    monkeypatch.setattr(fusion, "PART_BLOCKS", most)
-    monkeypatch.setattr(fusion.Volume, "extract", lambda v: sizes.append(v._blocks.hashmap().size()) or extract(v))
+    sizes, mesh_of = [], fusion._mesh_of
+    monkeypatch.setattr(fusion, "MAX_PART_BLOCKS", most)
+    monkeypatch.setattr(fusion, "_mesh_of", lambda part, *rest: sizes.append(len(part.indices)) or mesh_of(part, *rest))
     np.testing.assert_equal(vars(sphere()), vars(whole))
     assert len(sizes) > 2 and max(sizes) <= most
 
 
-def test_blocks_that_meet_at_a_corner_share_a_part():
+def test_bricks_that_meet_at_a_corner_share_a_part():
     blocks = np.argwhere(np.random.default_rng(0).random((9, 5, 7)) < 0.5) - 4
-    parts = [set(map(tuple, part)) for part in split(blocks, 12)]
-    assert max(map(len, parts)) <= 12
-    for corner in blocks:
-        around = set(map(tuple, blocks[np.isin(blocks - corner, (0, 1)).all(axis=1)]))
+    cut = [*split(blocks, 12)]
+    assert max(len(part.indices) for part in cut) <= 12
+    parts = [set(map(tuple, bricks.coordinates(blocks[part.indices], part.bricks).tolist())) for part in cut]
+    whole = {tuple(4 * block + offset) for block in blocks for offset in product(range(4), repeat=3)}
+    for x, y, z in whole:
+        around = whole & set(product((x, x + 1), (y, y + 1), (z, z + 1)))
         assert any(around <= part for part in parts)
+
+
+def refuse(*args, **options):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "rendered_once"),
+    [
+        pytest.param("MAX_BYTES", 1 << 30, 3, id="room for all"),
+        pytest.param("MAX_BYTES", 2 * 7 * 80 * 60, 2, id="room for two"),
+        pytest.param("tempfile.TemporaryFile", refuse, 0, id="no folder"),
+        pytest.param("tempfile.TemporaryFile", partial(open, os.devnull, "rb"), 0, id="a write fails"),
+    ],
+)
+def test_a_view_is_rendered_again_only_if_the_disk_cannot_keep_it(fused, monkeypatch, name, value, rendered_once):
+    cameras, renders = ring(4, count=3), Counter()
+    expected = fused(cameras, sphere_depth, voxel=0.06)
+    monkeypatch.setattr(f"surfel.mesh.spool.{name}", value)
+    mesh = fused(cameras, lambda camera: renders.update([camera]) or sphere_depth(camera), voxel=0.06)
+    np.testing.assert_equal(vars(mesh), vars(expected))
+    assert [*renders.values()].count(1) == rendered_once
 
 
 @pytest.mark.parametrize(
