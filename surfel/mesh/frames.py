@@ -54,7 +54,7 @@ class Frames:
     def __getitem__(self, index: int) -> Frame:
         kept = self.spool.get(index) if self.spool else None
         depth, color = kept or self._rendered(index)
-        depth *= depth < self.max_depth
+        np.copyto(depth, 0, where=depth >= self.max_depth)
         return Frame(self.views[index].camera, depth, color)
 
     def nearer_than(self, max_depth: float) -> "Frames":
@@ -63,7 +63,7 @@ class Frames:
     def _rendered(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         view = self.views[index]
         depth, color = (np.ascontiguousarray(image, np.float32) for image in self.render(view))
-        valid = (depth > 0) & (depth < np.inf)
+        valid = depth > 0
         if view.mask is not None:
             valid &= view.mask.cpu().numpy()
         depth, color = np.where(valid, depth, np.float32(0)), np.rint(color.clip(0, 1) * 255).astype(np.uint8)

@@ -17,7 +17,7 @@ from surfel.mesh.weld import weld
 
 # Each part reads the views again, so a large scene has larger parts rather than more of them. One then takes about as
 # much memory as welding the mesh will.
-PARTS = 12
+PARTS = 6
 MIN_PART_BLOCKS = 1 << 10
 # Open3D 0.19's marching cubes overflows its 32-bit offsets, and crashes, beyond twice this.
 MAX_PART_BLOCKS = 1 << 14

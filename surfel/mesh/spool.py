@@ -4,7 +4,6 @@ import math
 import shutil
 import tempfile
 from contextlib import ExitStack, suppress
-from typing import BinaryIO
 
 import numpy as np
 
@@ -19,7 +18,7 @@ class Spool(ExitStack):
         self._kept: dict[int, tuple[int, list[tuple[tuple[int, ...], np.dtype]]]] = {}
         self._end = self._room = 0
         with suppress(OSError):
-            self._file: BinaryIO = self.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
+            self._file = self.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
             self._room = min(MAX_BYTES, shutil.disk_usage(tempfile.gettempdir()).free // 2)
 
     def put(self, key: int, *arrays: np.ndarray) -> None:

@@ -39,6 +39,14 @@ def _voxels(grid: Grid, side: int, capacity: int) -> Any:
     )
 
 
+def _bordered(values: np.ndarray) -> Any:
+    """An image of Open3D's, in float32, with a blank pixel on every side."""
+    image = np.empty((len(values) + 2, values.shape[1] + 2, *values.shape[2:]), np.float32)
+    image[[0, -1]] = image[:, [0, -1]] = 0
+    image[1:-1, 1:-1] = values
+    return o3d.t.geometry.Image(Tensor.from_numpy(image))
+
+
 class Volume:
     """It holds bricks, which are named by their integer coordinates, as (N, 3) int32."""
 
@@ -56,12 +64,12 @@ class Volume:
         # Open3D drops depth at an image's far edges and colour at its near ones, so both get a blank border.
         intrinsics = camera.intrinsics.numpy().copy()
         intrinsics[:2, 2] += 1
-        depth, color = np.pad(frame.depth, 1), np.pad(frame.color, ((1, 1), (1, 1), (0, 0))).astype(np.float32)
+        depth, color = _bordered(frame.depth), _bordered(frame.color)
         for start in range(0, len(bricks), self._batch):
             self._bricks.integrate(
                 Tensor(bricks[start : start + self._batch]),
-                o3d.t.geometry.Image(Tensor.from_numpy(depth)),
-                o3d.t.geometry.Image(Tensor.from_numpy(color)),
+                depth,
+                color,
                 Tensor(intrinsics),
                 Tensor(extrinsic),
                 depth_scale=1.0,
