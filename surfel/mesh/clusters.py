@@ -8,7 +8,8 @@ from surfel.errors import SurfelError
 from surfel.mesh.mesh import Mesh
 
 MIN_CLUSTER_FACES = 50
-BATCH_FACES = 1 << 17
+BATCH_FACES = 1 << 16
+KEY_BITS = 63
 
 
 def without_floaters(mesh: Mesh, count: int, sizes: str) -> Mesh:
@@ -45,24 +46,30 @@ def _label_faces(faces: np.ndarray, vertex_count: int) -> np.ndarray:
     is_shared = first_batch != last_batch
 
     labels, count = np.empty(len(faces), np.int32), 0
-    seam_edges, seam_labels = [np.empty(0, np.int64)], [np.empty(0, np.int32)]
+    seams = [np.empty((3, 0), np.int32)]
     for batch in batches:
-        starts, ends = faces[batch].ravel(), faces[batch][:, [1, 2, 0]].ravel()
-        edges = np.minimum(starts, ends).astype(np.int64) << 32 | np.maximum(starts, ends)
-        owners = np.arange(len(edges), dtype=np.int32) // 3
-        found = _components(edges, owners, len(edges) // 3)
+        starts, ends = faces[batch].ravel(), faces[batch].take([1, 2, 0], axis=1).ravel()
+        owners = np.arange(len(starts), dtype=np.int32) // 3
+        found = _components(starts, ends, owners, len(starts) // 3)
         labels[batch] = found + count
         count += int(found.max()) + 1
-        on_seam = np.flatnonzero(is_shared[starts] & is_shared[ends])
-        seam_edges.append(edges[on_seam])
-        seam_labels.append(labels[batch][owners[on_seam]])
-    return _components(np.concatenate(seam_edges), np.concatenate(seam_labels), count)[labels]
+        on_seam = np.flatnonzero(is_shared.take(starts) & is_shared.take(ends))
+        seams.append(np.stack([starts[on_seam], ends[on_seam], labels[batch][owners[on_seam]]]))
+    starts, ends, owners = np.hstack(seams)
+    return _components(starts, ends, owners, count)[labels] if len(owners) else labels
 
 
-def _components(edges: np.ndarray, owners: np.ndarray, count: int) -> np.ndarray:
-    """(count,): a label for each owner, which it shares with those that own an equal edge."""
-    order = np.argsort(edges)
-    edges, owners = edges[order], owners[order]
+def _components(starts: np.ndarray, ends: np.ndarray, owners: np.ndarray, count: int) -> np.ndarray:
+    """(count,): a label for each owner, which it shares with all that own one of its edges."""
+    low, high = np.minimum(starts, ends).astype(np.int64), np.maximum(starts, ends).astype(np.int64)
+    high -= low
+    edges = (low - low.min()) * (high.max() + 1) + high
+    # Sorting an edge and its owner as one number is several times as fast as `np.argsort`.
+    bits = count.bit_length()
+    if int(edges.max()).bit_length() + bits > KEY_BITS:
+        edges = np.unique(edges, return_inverse=True)[1]
+    keys = np.sort(edges << bits | owners)
+    edges, owners = keys >> bits, (keys & (1 << bits) - 1).astype(np.int32)
     equal = np.flatnonzero(edges[1:] == edges[:-1])
     graph = coo_array((np.ones(len(equal)), (owners[equal], owners[equal + 1])), shape=(count, count))
     return connected_components(graph, directed=False)[1]

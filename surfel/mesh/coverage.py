@@ -1,7 +1,9 @@
 """Which voxels each view updates. As in the release, they are those of the blocks around a sample of its pixels."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -25,13 +27,13 @@ class Coverage:
     @classmethod
     def of(cls, frames: Frames, grid: Grid, to_grid: Callable[[np.ndarray], np.ndarray] = np.asarray) -> "Coverage":
         """With whole blocks, and no sign known. `to_grid` takes world points to the grid's space."""
-        index_of: dict[bytes, int] = {}
+        index_of: dict[bytes, int] = defaultdict(count().__next__)
         seen = []
         for frame in frames:
             rows, columns = np.nonzero(frame.depth[:: grid.stride, :: grid.stride])
             near = blocks_near(to_grid(frame.points(rows * grid.stride, columns * grid.stride)), grid)
-            indices = [index_of.setdefault(block, len(index_of)) for block in near.ravel().view("V12").tolist()]
-            seen.append(np.array(indices, np.int32))
+            names = near.ravel().view("V12").tolist()  # each block's coordinates, as bytes
+            seen.append(np.fromiter(map(index_of.__getitem__, names), np.int32))
             grid.check_size(len(index_of))
         if not index_of:
             raise empty_mesh_error(grid.describe())

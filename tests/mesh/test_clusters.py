@@ -27,10 +27,11 @@ def test_a_shared_vertex_does_not_join_pieces():
     assert len(largest_clusters(touching, 1).faces) == 72
 
 
-@pytest.mark.parametrize("batch", [7, 500, 10_000])
-def test_pieces_are_those_that_open3d_finds_whatever_the_batches(monkeypatch, batch):
+@pytest.mark.parametrize(("batch", "key_bits"), [(7, 63), (500, 63), (500, 0), (10_000, 63)])
+def test_pieces_are_those_that_open3d_finds_whatever_the_batches(monkeypatch, batch, key_bits):
     """The sheet is torn near the point of falling apart, and has fins, so that some edges have three faces."""
     monkeypatch.setattr("surfel.mesh.clusters.BATCH_FACES", batch)
+    monkeypatch.setattr("surfel.mesh.clusters.KEY_BITS", key_bits)
     random, whole = np.random.default_rng(0), sheet(40)
     fins = np.column_stack([whole.faces[::9, :2], np.full(len(whole.faces[::9]), len(whole.vertices) - 1)])
     faces = random.permutation(np.vstack([whole.faces, fins]))
