@@ -28,12 +28,12 @@ def score(mesh: Mesh, truth: TruthFiles, f1_distance: float, seed: int = 0) -> S
         raise SurfelError(f"No point of {truth.points} lies above the plane in {truth.plane}.")
 
     samples = _even_samples(mesh, truth, seed)
-    samples = samples[region.near(samples)]
+    samples = samples.compress(region.near(samples), axis=0)
     observed = region.contains(samples)
     if not observed.any():
         raise SurfelError(f"No part of the mesh is in the region observed in {truth.obs_mask}. {_UNITS_HINT}")
 
-    scored, reach = samples[observed], max(DISCARD_MM, CURVE_REACH * f1_distance)
+    scored, reach = samples.compress(observed, axis=0), max(DISCARD_MM, CURVE_REACH * f1_distance)
     to_truth = nearest_distances(scored, reference, reach)
     to_mesh = nearest_distances(above_table, samples, reach)
     if max(to_truth.min(), to_mesh.min()) >= DISCARD_MM:
@@ -65,7 +65,7 @@ def _even_samples(mesh: Mesh, truth: TruthFiles, seed: int) -> np.ndarray:
     vertices = mesh.vertices[inside].astype(np.float64) * scale[0, 0] + scale[:3, 3]
     samples = sample_triangles(vertices, (np.cumsum(inside) - 1)[faces], SPACING_MM)
     turn = np.random.default_rng(seed).permutation(len(samples)).astype(np.int32)
-    return samples[thin(samples, SPACING_MM, turn)]
+    return samples.compress(thin(samples, SPACING_MM, turn), axis=0)
 
 
 def _mean_and_discarded(distances: np.ndarray) -> tuple[float, float]:

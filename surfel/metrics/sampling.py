@@ -76,17 +76,19 @@ def _close_pairs(points: np.ndarray, radius: float, turn: np.ndarray) -> list[np
     slabs, total = [], 0
     for start in range(0, len(points), SLAB_POINTS):
         reach = along[start : start + SLAB_POINTS][-1] + radius
-        members = order[start : np.searchsorted(along, reach, side="right")]
-        tree = KDTree(points[members], leafsize=16, balanced_tree=False, compact_nodes=False)
+        # In the order given, neighbours are mostly together, and the tree is built sooner.
+        own, beyond = np.split(order[start : np.searchsorted(along, reach, side="right")], [SLAB_POINTS])
+        members = np.concatenate([np.sort(own), beyond])
+        tree = KDTree(points.take(members, axis=0), leafsize=16, balanced_tree=False, compact_nodes=False)
         # Pairs grow with the square of the density, so count a sample of them before listing them all.
-        expected = KDTree(tree.data[::PROBE_STRIDE]).count_neighbors(tree, radius) * PROBE_STRIDE // 2
+        expected = tree.query_ball_point(tree.data[::PROBE_STRIDE], radius, return_length=True).sum() * PROBE_STRIDE // 2
         if total + expected > MAX_PAIRS:
             raise SurfelError(
                 f"The mesh is too dense to thin: {len(points)} samples lie within {along[-1] - along[0]:.3g} mm once "
                 "scaled. Is it in the units of the scene's cameras?"
             )
         local = tree.query_pairs(radius, output_type="ndarray")
-        first, second = members[local[local[:, 0] < SLAB_POINTS].T]
+        first, second = members[local.compress(local[:, 0] < SLAB_POINTS, axis=0).T]
         slabs.append(np.where(turn[first] < turn[second], [first, second], [second, first]))
         total += len(first)
     return slabs
