@@ -35,7 +35,7 @@ class Frame:
         z = z[inside]
         # The division can round up to the image's edge.
         x, y = np.minimum(x[inside] / z, camera.width - 0.01), np.minimum(y[inside] / z, camera.height - 0.01)
-        hit = np.flatnonzero(self.depth[y.astype(np.intp), x.astype(np.intp)])
+        hit = np.flatnonzero(self.depth.take(y.astype(np.intp) * camera.width + x.astype(np.intp)) > 0)
         return inside[hit], x[hit], y[hit], z[hit]
 
 

@@ -21,6 +21,7 @@ PARTS = 6
 MIN_PART_BLOCKS = 1 << 10
 # Open3D 0.19's marching cubes overflows its 32-bit offsets, and crashes, beyond twice this.
 MAX_PART_BLOCKS = 1 << 14
+ROOM = 1.15  # for the bricks of one sign. If they need more, Open3D moves to a larger volume
 
 Integrate = Callable[[Volume, np.ndarray, Frame], None]  # adds a view to some bricks
 
@@ -40,7 +41,8 @@ def _mesh_of(part: Part, frames: Frames, grid: Grid, coverage: Coverage, integra
     blocks = coverage.blocks[part.indices]
     negative, positive = (signs[part.indices] & part.bricks for signs in (coverage.negative, coverage.positive))
     mixed = negative & positive
-    volume = Volume(grid, capacity=int(bricks.unpack(mixed).sum() * 1.15))
+    is_mixed = bricks.unpack(mixed)
+    volume = Volume(grid, capacity=int(is_mixed.sum() * ROOM))
 
     def fuse(sets: np.ndarray) -> None:
         chosen = np.zeros(len(coverage.blocks), np.uint64)
@@ -51,7 +53,6 @@ def _mesh_of(part: Part, frames: Frames, grid: Grid, coverage: Coverage, integra
 
     fuse(mixed)
     negative_voxels, positive_voxels = bricks.unpack(negative) * bricks.ALL, bricks.unpack(positive) * bricks.ALL
-    is_mixed = bricks.unpack(mixed)
     negative_voxels[is_mixed], positive_voxels[is_mixed] = volume.signs(bricks.coordinates(blocks, mixed))
     surface = bricks.beside_opposite(blocks, negative_voxels, positive_voxels)
     fused = mixed | bricks.pack(surface > 0)

@@ -11,6 +11,7 @@ from surfel.settings import MeshSettings
 BLOCK_VOXELS = 16
 TRUNCATION_IN_VOXELS = 5
 # The volume is filled in parts, so what grows with the scene is the mesh, while it is welded and filtered.
+# This is about twice what a scan needs, as a noisy surface has more faces in a block.
 MESH_BYTES_PER_BLOCK = 80_000
 MAX_BYTES = 64e9
 

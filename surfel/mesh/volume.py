@@ -57,7 +57,7 @@ class Volume:
         self._bricks = _voxels(grid, SIDE, capacity + self._batch)
 
     def integrate(self, bricks: np.ndarray, frame: Frame) -> None:
-        """Adds a view to these bricks, with distances along its optical axis."""
+        """Adds a view to these bricks, with distances along its optical axis. Colours stay from 0 to 255."""
         grid, camera = self.grid, frame.camera
         extrinsic = camera.world_to_camera.numpy().copy()
         extrinsic[:3, 3] += extrinsic[:3, :3] @ grid.first_voxel

@@ -81,7 +81,9 @@ def _close_pairs(points: np.ndarray, radius: float, turn: np.ndarray) -> list[np
         members = np.concatenate([np.sort(own), beyond])
         tree = KDTree(points.take(members, axis=0), leafsize=16, balanced_tree=False, compact_nodes=False)
         # Pairs grow with the square of the density, so count a sample of them before listing them all.
-        expected = tree.query_ball_point(tree.data[::PROBE_STRIDE], radius, return_length=True).sum() * PROBE_STRIDE // 2
+        expected = (
+            tree.query_ball_point(tree.data[::PROBE_STRIDE], radius, return_length=True).sum() * PROBE_STRIDE // 2
+        )
         if total + expected > MAX_PAIRS:
             raise SurfelError(
                 f"The mesh is too dense to thin: {len(points)} samples lie within {along[-1] - along[0]:.3g} mm once "

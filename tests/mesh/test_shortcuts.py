@@ -56,6 +56,8 @@ def plain_fusion(frames, grid):
 def test_the_mesh_is_that_of_fusing_every_voxel(monkeypatch, seed, distance, voxel, truncation):
     monkeypatch.setattr("surfel.mesh.clusters.MIN_CLUSTER_FACES", 1)
     monkeypatch.setattr("surfel.mesh.fusion.MAX_PART_BLOCKS", 100)
+    monkeypatch.setattr("surfel.mesh.fusion.ROOM", 1 + seed % 2)  # with no room, the volume has to grow
+    monkeypatch.setattr("surfel.mesh.volume.MIN_BATCH", 16)
     views, render = rough_scene(seed, distance)
     sizes = settings(voxel, truncation * voxel, 10, clusters=10**6)
     frames = Frames(views, render)
