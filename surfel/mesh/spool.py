@@ -22,18 +22,19 @@ class Spool(ExitStack):
             self._room = min(MAX_BYTES, shutil.disk_usage(tempfile.gettempdir()).free // 2)
 
     def put(self, key: int, *arrays: np.ndarray) -> None:
+        """The arrays must be contiguous."""
         size = sum(array.nbytes for array in arrays)
         if self._end + size > self._room:
             return
-        try:
+        written = 0
+        with suppress(OSError):
             self._file.seek(self._end)
-            for array in arrays:
-                array.tofile(self._file)
-        except OSError:  # someone else has filled the disk
+            written = sum(self._file.write(array.data) for array in arrays)
+        if written < size:  # someone else has filled the disk
             self._room = 0
-        else:
-            self._kept[key] = self._end, [(array.shape, array.dtype) for array in arrays]
-            self._end += size
+            return
+        self._kept[key] = self._end, [(array.shape, array.dtype) for array in arrays]
+        self._end += size
 
     def get(self, key: int) -> list[np.ndarray] | None:
         """The arrays that were put under `key`, or None if they were not kept."""

@@ -1,6 +1,7 @@
 """What holds for both of the meshers that fuse depth maps."""
 
 import errno
+import io
 import os
 import tracemalloc
 from collections import Counter
@@ -87,6 +88,14 @@ def test_bricks_that_meet_at_a_corner_share_a_part():
         assert any(around <= part for part in parts)
 
 
+class Filling(io.BytesIO):
+    def __init__(self, buffering):
+        super().__init__()
+
+    def write(self, data):
+        return super().write(bytes(data)[:-1])
+
+
 def refuse(*args, **options):
     raise OSError(errno.ENOSPC, "No space left on device")
 
@@ -98,6 +107,7 @@ def refuse(*args, **options):
         pytest.param("MAX_BYTES", 2 * 7 * 80 * 60, 2, id="room for two"),
         pytest.param("tempfile.TemporaryFile", refuse, 0, id="no folder"),
         pytest.param("tempfile.TemporaryFile", partial(open, os.devnull, "rb"), 0, id="a write fails"),
+        pytest.param("tempfile.TemporaryFile", Filling, 0, id="a write is cut short"),
     ],
 )
 def test_a_view_is_rendered_again_only_if_the_disk_cannot_keep_it(fused, monkeypatch, name, value, rendered_once):
