@@ -34,7 +34,7 @@ def test_pieces_are_those_that_open3d_finds_whatever_the_batches(monkeypatch, ba
     monkeypatch.setattr("surfel.mesh.clusters.KEY_BITS", key_bits)
     random, whole = np.random.default_rng(0), sheet(40)
     fins = np.column_stack([whole.faces[::9, :2], np.full(len(whole.faces[::9]), len(whole.vertices) - 1)])
-    faces = random.permutation(np.vstack([whole.faces, fins]))
+    faces = random.permutation(np.vstack([whole.faces, fins])).astype(np.int32)
     torn = Mesh(whole.vertices, faces[: int(0.6 * len(faces))], whole.colors)
     theirs = o3d.geometry.TriangleMesh(
         o3d.utility.Vector3dVector(torn.vertices), o3d.utility.Vector3iVector(torn.faces)
