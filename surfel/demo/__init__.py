@@ -5,7 +5,6 @@ from pathlib import Path
 
 from surfel.errors import SurfelError
 from surfel.files import create_folder
-from surfel.mesh.open3d_check import require_open3d
 
 SCENES = ("teapot", "chair", "biplane", "mortar")
 
@@ -22,7 +21,6 @@ def ensure_scene(root: Path, name: str) -> Path:
         raise SurfelError(f"There is no built-in scene {name!r}. Choose from {', '.join(SCENES)}.")
 
     def fill(draft: Path) -> None:
-        require_open3d("Generating a built-in scene")
         from surfel.demo.generate import generate
 
         logger.info("Generating the scene %s.", root / name)

@@ -1,12 +1,15 @@
 """An object as one mesh that answers ray queries, through Open3D."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import open3d as o3d
 
 from surfel.demo.objects import Part
 from surfel.demo.shapes import dot, merge, unit
+from surfel.mesh.open3d_check import require_open3d
+
+o3d = require_open3d("Generating a built-in scene")
 
 RAY_OFFSET = 2e-4  # lifts a ray off the surface that it starts on
 MIN_FACING = 0.1  # the cosine below which a surface is seen too nearly edge on to count
@@ -63,6 +66,6 @@ class Solid:
         return counts >= at_least
 
 
-def _rays(origins: np.ndarray, directions: np.ndarray) -> o3d.core.Tensor:
+def _rays(origins: np.ndarray, directions: np.ndarray) -> Any:
     rays = np.concatenate(np.broadcast_arrays(origins, directions), axis=-1, dtype=np.float32)
     return o3d.core.Tensor.from_numpy(np.ascontiguousarray(rays))

@@ -14,9 +14,7 @@ def decimated(mesh: Mesh, max_faces: int) -> Mesh:
     """Collapses edges in the order of their quadric error (Garland and Heckbert 1997)."""
     if len(mesh.faces) <= max_faces:
         return mesh
-    require_open3d("Decimating")
-    import open3d as o3d  # a second, which the other exports need not wait
-
+    o3d = require_open3d("Decimating")
     mesh = coarsened(mesh, max(_HEAD_START * max_faces, 10_000))
     # Quadrics square the coordinates, and Open3D's test of whether one can be inverted is absolute.
     centre, size = mesh.vertices.mean(axis=0), np.ptp(mesh.vertices, axis=0).max() / 1000
