@@ -1,17 +1,13 @@
 """The files that each stage reads."""
 
-import json
-import os
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from surfel.data.benchmark import Benchmark
 from surfel.data.priors import prior_files
 from surfel.digest import data_digest
 from surfel.errors import SurfelError
 from surfel.harness.plan.effective import parts_of
-from surfel.parts import chosen_parts, is_ours
+from surfel.harness.plan.part_inputs import part_files
 from surfel.pipeline import open_benchmark
 from surfel.settings import Settings
 
@@ -21,7 +17,7 @@ class InputFiles:
 
     def __init__(self) -> None:
         self._benchmarks: dict[str, Benchmark] = {}
-        self._digests: dict[str, str] = {}
+        self._digests: dict[str, str | None] = {}
 
     def benchmark(self, settings: Settings) -> Benchmark:
         if (key := repr(settings.data)) not in self._benchmarks:
@@ -30,14 +26,12 @@ class InputFiles:
 
     def digest(self, stage: str, settings: Settings) -> str | None:
         """Of all that the stage is the first to read."""
-        others = other_files(stage, settings)
-        key = json.dumps([stage, repr(settings.data), reads_scene(stage, settings), others], default=str)
-        if key not in self._digests:
+        others, with_scene = other_files(stage, settings), reads_scene(stage, settings)
+        if (key := repr((stage, settings.data, with_scene, others))) not in self._digests:
             benchmark = self.benchmark(settings)
-            own = benchmark.truth_files() if stage == "score" else []
-            own = benchmark.files() if reads_scene(stage, settings) else own
-            self._digests[key] = data_digest([*own, *others]) if own or others else ""
-        return self._digests[key] or None
+            own = benchmark.files() if with_scene else benchmark.truth_files() if stage == "score" else []
+            self._digests[key] = data_digest([*own, *others]) if own or others else None
+        return self._digests[key]
 
 
 def reads_scene(stage: str, settings: Settings) -> bool:
@@ -51,30 +45,7 @@ def other_files(stage: str, settings: Settings) -> list[Path]:
     if stage in ("train", "load"):
         if (given := settings.init or settings.surfels_file or settings.mesh_file) and not given.is_file():
             raise SurfelError(f"There is no file {given}.")
-        priors = [
-            folder for loss in settings.active_losses.values() for folder in loss.priors.values() if stage == "train"
-        ]
-        files += [file for folder in priors for file in prior_files(settings.data.folder / folder)]
+        for loss in settings.active_losses.values() if stage == "train" else ():
+            files += [file for folder in loss.priors.values() for file in prior_files(settings.data.folder / folder)]
         files += [given, *given.parent.glob(f"{given.stem}.learned.npz")] if given else []
-    for kind, name in parts_of(stage, settings):
-        if settings.plugins and not is_ours(kind, name):
-            files += part_files(kind, name, settings)
-    return files
-
-
-def part_files(kind: str, name: str, settings: Settings) -> list[Path]:
-    """Those in a folder of its name beside it, and any file that one of its options names."""
-    assert settings.plugins
-    kept = (settings.plugins / kind / name).rglob("[!.]*")
-    files = sorted(path for path in kept if path.suffix not in (".py", ".pyc"))
-    # pathlib raises on some texts that are no paths, and an option may be any text.
-    named = map(os.path.expanduser, _texts(chosen_parts(settings)[kind, name].options))
-    return [*filter(Path.is_file, files), *map(Path, filter(os.path.isfile, named))]
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for inner in value.values() if isinstance(value, dict) else value:
-            yield from _texts(inner)
-    elif isinstance(value, str):
-        yield value
+    return files + [file for part in parts_of(stage, settings) for file in part_files(*part, settings)]
