@@ -175,7 +175,10 @@ inline void __syncwarp(unsigned lanes = ~0u, int line = __builtin_LINE()) { emul
 
 template <class T>
 T __shfl_sync(unsigned lanes, T value, int source, int line = __builtin_LINE()) {
-  return __builtin_bit_cast(T, emulator::meet(lanes, __builtin_bit_cast(uint32_t, value), line)[source % 32]);
+  uint32_t words[sizeof(T) / 4];  // as on a GPU, a wide value takes a shuffle for each word
+  std::memcpy(words, &value, sizeof value);
+  for (uint32_t& word : words) word = emulator::meet(lanes, word, line)[source % 32];
+  return __builtin_bit_cast(T, words);
 }
 template <class T>
 T __shfl_xor_sync(unsigned lanes, T value, int distance, int line = __builtin_LINE()) {
