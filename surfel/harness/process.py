@@ -15,6 +15,8 @@ def set_up_process() -> None:
     # OpenMP's idle threads otherwise spin for milliseconds, which slows training several times over as soon as
     # anything else wants a core.
     os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+    # Huge pages for large tensors spare the kernels many misses of the TLB.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     # glibc otherwise returns each step's buffers to the system, and the next step pays for their page faults.
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
