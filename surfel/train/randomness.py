@@ -25,7 +25,8 @@ def generator(seed: int, purpose: Purpose, index: int = 0) -> np.random.Generato
 
 def seed_of(seed: int, purpose: Purpose, index: int) -> int:
     """63 random bits, to seed another library's generator."""
-    return int(np.random.PCG64([int(purpose), index, seed]).random_raw()) >> 1
+    words = purpose | index << 32 | seed << 64  # NumPy takes longer to join them itself
+    return int(np.random.PCG64(words).random_raw()) >> 1
 
 
 def seed_libraries(seed: int, step: int, device: torch.device) -> None:
