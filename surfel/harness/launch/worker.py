@@ -1,6 +1,7 @@
 """The process of one job."""
 
 import faulthandler
+import gc
 import logging
 import sys
 import time
@@ -85,6 +86,8 @@ def _attempt(job: Job, run: Run, failures: dict[Stage, str]) -> str | None:
                     inputs = inputs or Inputs(run, files.benchmark(run.settings), job.launch.checkpoint_seconds)
                     stage.clear()
                     stage.finish(_compute(job, name, inputs))
+                    if name == "train":
+                        gc.collect()  # the trainer refers to itself, and holds several times the model
                 stage.checkpoint.unlink(missing_ok=True)
         except (SurfelError, OSError) as error:
             failures[stage] = str(error)
