@@ -25,7 +25,7 @@ demo: setup
 	$(BIN)/python bench/run.py -m dist=ndc_sq,l1 depth=median,expected
 
 test: setup
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check

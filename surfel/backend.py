@@ -77,9 +77,8 @@ class Workspace:
     def __init__(self, device: torch.device, budget: Budget | None = None) -> None:
         self.device = device
         self.budget = budget
-        self.kernels = _load(kernels_name(device))
         self.device_index = device.index or 0
-        self.follow_stream()
+        self.refresh()
         self.frame_buffers: list[Tensor] = []
         self._call_buffers: list[Tensor] = []
         self._named: dict[str, tuple[Sequence[int], Tensor]] = {}
@@ -87,8 +86,9 @@ class Workspace:
         self._arena = array("Q", [0] * 5)  # its start, its size and its use, as in csrc/bindings.cpp
         self.arena_address = self._arena.buffer_info()[0]
 
-    def follow_stream(self) -> None:
-        """From now on the kernels run on torch's current stream."""
+    def refresh(self) -> None:
+        """Takes the kernels that are chosen now, and torch's current stream."""
+        self.kernels = _load(kernels_name(self.device))
         self.stream = torch.cuda.current_stream(self.device).cuda_stream if self.device.type == "cuda" else 0
 
     def allocate(self, size: int, for_frame: bool) -> int:

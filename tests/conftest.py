@@ -67,6 +67,8 @@ def pytest_ignore_collect(collection_path, config):
 def pytest_collection_modifyitems(config, items):
     if config.getoption("backend"):
         items[:] = [item for item in items if "device" in item.fixturenames]
+    # The slowest files go first, so that the workers end together.
+    items.sort(key=lambda item: not item.nodeid.startswith(("tests/test_wheel", "tests/slurm", "tests/harness")))
 
 
 @pytest.fixture

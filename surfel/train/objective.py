@@ -76,9 +76,9 @@ class Objective:
         settings, maps, gradients, camera = self.settings, step.maps, step.gradients, step.view.camera
         terms: Terms = {}
         if has_distortion:
-            weight = settings.dist.weight
-            gradients["distortion"] = gradients.blank("distortion").fill_(weight / (camera.width * camera.height))
-            terms["distortion"] = weight, maps.distortion.mean()
+            per_pixel = settings.dist.weight / (camera.width * camera.height)
+            gradients["distortion"] = gradients.blank("distortion").fill_(per_pixel)
+            terms["distortion"] = per_pixel, maps.distortion.sum()
         if has_normal:
             normal = settings.normal
             value = set_normal_loss(gradients, normal.weight, camera, settings.depth.kind, normal.form, normal.rays)

@@ -139,7 +139,7 @@ class Trainer:
 
     @torch.no_grad()
     def _take_steps(self, stop: int, hurry: Callable[[], bool]) -> None:
-        self._workspace.follow_stream()
+        self._workspace.refresh()
         self._edited, count = False, len(self.surfels)
         while True:
             self.take_step(step := self.next_step)

@@ -2,6 +2,8 @@
 
 import json
 
+from surfel import backend
+from surfel.harness.verbs.timing.benchmark import Case
 from surfel.harness.verbs.timing.tasks import STEP, TASKS
 from surfel.train.start import initial_surfels
 from surfel.train.trainer import Trainer
@@ -28,3 +30,12 @@ def test_each_timing_of_a_step_is_a_new_pass_over_the_views(monkeypatch):
     task()
     task()
     assert reached[1:] == [reached[0] + 50]
+
+
+def test_a_step_takes_the_kernels_of_the_case_that_is_timed(monkeypatch):
+    scene = photographed_scene(views=3, width=8, height=8, points=8)
+    task, load, loaded = TASKS[STEP](initial_surfels(scene, 0), scene, settings()), backend._load, []
+    monkeypatch.setattr(backend, "_load", lambda name: loaded.append(name) or load(name))
+    with Case("narrowest", cpu_kernels=backend.usable_cpu_kernels()[0]).selected():
+        task()
+    assert {*loaded} == {backend.usable_cpu_kernels()[0]}

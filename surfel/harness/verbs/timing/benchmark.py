@@ -161,7 +161,7 @@ def _cpu_cases() -> tuple[list[Case], Comparisons]:
     counts = sorted({2, torch.get_num_threads()} - {1})
     several = [Case(f"{best}, {count} threads", cpu_kernels=best, threads=count) for count in counts]
     return [*single, *several], {
-        f"{best} over scalar (goal 4)": (single[0], single[-1]),
+        f"{best} over {single[0].cpu_kernels} (goal 4 over scalar)": (single[0], single[-1]),
         "2 threads over 1 (goal 1.8)": (single[-1], several[0]),
     }
 
