@@ -86,8 +86,8 @@ def _attempt(job: Job, run: Run, failures: dict[Stage, str]) -> str | None:
                     inputs = inputs or Inputs(run, files.benchmark(run.settings), job.launch.checkpoint_seconds)
                     stage.clear()
                     stage.finish(_compute(job, name, inputs))
-                    if name == "train":
-                        gc.collect()  # the trainer refers to itself, and holds several times the model
+                    if name == "train":  # the trainer refers to itself, and holds several times the model
+                        gc.collect()  # type: ignore[attr-defined]  # mypy takes bench/gc.py for this module
                 stage.checkpoint.unlink(missing_ok=True)
         except (SurfelError, OSError) as error:
             failures[stage] = str(error)
