@@ -24,8 +24,9 @@ setup: .venv/.kernels
 demo: setup
 	$(BIN)/python bench/run.py -m dist=ndc_sq,l1 depth=median,expected
 
+# The workers already take all the cores.
 test: setup
-	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: setup
 	$(BIN)/ruff check
