@@ -127,8 +127,12 @@ def test_in_a_browser_two_runs_stand_side_by_side_in_each_mode(url, page):
     for mode in ("depth", "normals", "mesh"):
         page.get_by_role("combobox", name="Show").click()
         page.get_by_role("option", name=mode).click()
-        shown = next_picture(page, lambda panes, before=shown: np.abs(panes[0] - before[0]).mean() > 5)
-        assert np.abs(shown[0] - shown[1])[:, 8:-8].mean() < 1  # the two differ in colour alone
+
+        def is_switched(panes, before=shown):
+            """The two differ in colour alone. A picture of the last mode, at another size, may still come first."""
+            return np.abs(panes[0] - before[0]).mean() > 5 and np.abs(panes[0] - panes[1])[:, 8:-8].mean() < 1
+
+        shown = next_picture(page, is_switched)
         middles[mode] = shown[0][200, 160]
     assert middles["depth"][0] > 3 * middles["depth"][2] and np.abs(middles["normals"] - [128, 128, 255]).max() < 15
     assert np.ptp(middles["mesh"]) < 3 and middles["mesh"][0] > 150
