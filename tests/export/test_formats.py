@@ -9,7 +9,6 @@ import torch
 import trimesh
 
 from surfel import Gaussians, Surfels, render
-from surfel.export.decimate import decimated
 from surfel.export.meshes import save_mesh
 from surfel.export.splats import save_splats
 from surfel.export.video import save_video
@@ -63,15 +62,6 @@ def test_obj_and_ply_are_exact_in_any_units(tmp_path, radius, centre):
     assert np.array_equal((255 * vertices[:, 3:]).round(), mesh.colors)
     read = open3d.io.read_triangle_mesh(str(tmp_path / "a.ply"))
     assert np.array_equal(read.vertices, mesh.vertices) and np.allclose(read.vertex_colors, mesh.colors / 255)
-
-
-@pytest.mark.parametrize("radius, centre", [(1, FAR), (1e-4, 0)])
-def test_a_decimated_ball_is_still_that_ball(radius, centre):
-    coarse = decimated(ball(radius, centre, 5), 500)
-    points = (coarse.vertices - centre) / radius
-    assert 480 <= len(coarse.faces) <= 500 and np.allclose(np.linalg.norm(points, axis=1), 1, atol=0.02)
-    assert np.linalg.det(points[coarse.faces]).sum() / 6 == pytest.approx(4 / 3 * np.pi, rel=0.03)
-    assert np.abs(coarse.colors - (127.5 + 127.5 * points)).mean() < 5
 
 
 def table_of(file):

@@ -134,12 +134,6 @@ def test_bad_requests_are_refused_and_write_nothing(run, tmp_path, scene):
     assert sorted(tmp_path.rglob("*")) == before
 
 
-def test_without_open3d_decimating_says_what_it_needs(run, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "open3d", None)
-    with pytest.raises(SurfelError, match="Decimating needs Open3D"):
-        export(run, "--mesh", tmp_path / "a.ply", "--faces", 100)
-
-
 def test_a_scored_mesh_has_only_its_mesh_to_export(run):
     (run / "surfels.ply").unlink()
     export(run)

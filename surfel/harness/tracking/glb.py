@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from surfel.export.decimate import coarsened
 from surfel.export.glb import as_glb
+from surfel.mesh.decimate import coarsened
 from surfel.mesh.mesh import Mesh
 
 MAX_FACES = 200_000

@@ -38,8 +38,8 @@ def check_targets(files: Sequence[Path]) -> None:
 
 
 def mesh(run: Run, path: Path, box: Box | None, max_faces: int | None, plugins: Path | None) -> str:
-    from surfel.export.decimate import decimated
     from surfel.export.meshes import save_mesh
+    from surfel.mesh.decimate import decimated
 
     surface = Mesh.load(run.file(MESH))
     surface = box.crop(surface) if box else surface
