@@ -6,7 +6,8 @@ from pathlib import Path
 from surfel.errors import SurfelError
 from surfel.files import create_folder
 
-SCENES = ("teapot", "chair", "biplane", "mortar")
+SCENES = ("teapot", "chair", "biplane", "mortar")  # cut out, in DTU's layout
+CAPTURES = ("bust", "room")  # as a phone takes them, with a measured mesh
 
 # Raise it with any change to what is generated: scores from different versions cannot be compared.
 VERSION = 2
@@ -15,16 +16,18 @@ _STAMP = "demo_version.txt"
 logger = logging.getLogger(__name__)
 
 
-def ensure_scene(root: Path, name: str) -> Path:
+def ensure_scene(root: Path, name: str, choices: tuple[str, ...] = SCENES) -> Path:
     """Returns the folder `root/name`, generated if absent. One that exists is never changed: a run may be using it."""
-    if name not in SCENES:
-        raise SurfelError(f"There is no built-in scene {name!r}. Choose from {', '.join(SCENES)}.")
+    if name not in choices:
+        raise SurfelError(f"There is no built-in scene {name!r}. Choose from {', '.join(choices)}.")
 
     def fill(draft: Path) -> None:
         from surfel.demo.generate import generate
+        from surfel.demo.simulate import simulate
 
         logger.info("Generating the scene %s.", root / name)
-        generate(draft, name)
+        write = simulate if name in CAPTURES else generate
+        write(draft, name)
         (draft / _STAMP).write_text(f"{VERSION}\n")
 
     folder = create_folder(root / name, fill)

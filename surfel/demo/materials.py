@@ -23,13 +23,13 @@ class Material:
 
 def plain(color: Color, gloss: float, shininess: float = 80) -> Material:
     """Weak texture: a faint mottle that gives matching almost nothing to hold on to."""
-    return Material(lambda points: (1 + 0.04 * _noise(points * 9))[:, None] * color, gloss, shininess)
+    return Material(lambda points: (1 + 0.04 * noise(points * 9))[:, None] * color, gloss, shininess)
 
 
 def wood(light: Color, dark: Color, gloss: float) -> Material:
     def albedo(points: np.ndarray) -> np.ndarray:
-        rings = np.hypot(points[:, 1] + 0.9, points[:, 2] + 0.1) * 70 + 5 * _noise(points * [2.5, 7, 7])
-        return _mix(light, dark, 0.45 + 0.3 * np.sin(rings) + 0.45 * _noise(points * [13, 45, 45]))
+        rings = np.hypot(points[:, 1] + 0.9, points[:, 2] + 0.1) * 70 + 5 * noise(points * [2.5, 7, 7])
+        return _mix(light, dark, 0.45 + 0.3 * np.sin(rings) + 0.45 * noise(points * [13, 45, 45]))
 
     return Material(albedo, gloss)
 
@@ -38,7 +38,7 @@ def speckled(light: Color, dark: Color, grain: float, gloss: float = 0.0) -> Mat
     """Stone, wicker or cloth, with specks about `grain` across."""
 
     def albedo(points: np.ndarray) -> np.ndarray:
-        return _mix(light, dark, 0.5 + _noise(points @ _ASKEW / grain) + 0.6 * _noise(points @ _ASKEW.T / grain))
+        return _mix(light, dark, 0.5 + noise(points @ _ASKEW / grain) + 0.6 * noise(points @ _ASKEW.T / grain))
 
     return Material(albedo, gloss)
 
@@ -48,7 +48,7 @@ def porcelain(glaze: Color, ink: Color, low: float, high: float) -> Material:
 
     def albedo(points: np.ndarray) -> np.ndarray:
         outside_band = np.abs(points[:, 2] - (low + high) / 2) - (high - low) / 2
-        tendrils = np.abs(_noise(points * 17)) < 0.13
+        tendrils = np.abs(noise(points * 17)) < 0.13
         return _mix(glaze, ink, (tendrils & (outside_band < 0)) | (np.abs(outside_band) < 0.008))
 
     return Material(albedo, gloss=0.9, shininess=90)
@@ -59,12 +59,44 @@ def checked(first: Color, second: Color, size: float, gloss: float = 0.0) -> Mat
 
     def albedo(points: np.ndarray) -> np.ndarray:
         stripes = np.floor(points[:, :2] / size) % 2
-        return _mix(first, second, stripes.mean(axis=1)) * (1 + 0.25 * _noise(points * 35))[:, None]
+        return _mix(first, second, stripes.mean(axis=1)) * (1 + 0.25 * noise(points * 35))[:, None]
 
     return Material(albedo, gloss)
 
 
-def _noise(points: np.ndarray) -> np.ndarray:
+def paint(color: Color, gloss: float = 0.0, shininess: float = 30) -> Material:
+    """No texture at all."""
+    return Material(lambda points: np.broadcast_to(color, points.shape), gloss, shininess)
+
+
+def patchy(*colors: Color, size: float, grain: float) -> Material:
+    """A picture, a rug or foliage: patches about `size` across that run through the colours, with a finer grain."""
+
+    def albedo(points: np.ndarray) -> np.ndarray:
+        fine = noise(points @ _ASKEW.T / grain)
+        shade = noise(points @ _ASKEW / size) + 0.2 * fine
+        stops = np.linspace(-0.6, 0.6, len(colors))
+        mixed = np.column_stack([np.interp(shade, stops, channel) for channel in np.transpose(colors)])
+        return mixed * (1 + 0.5 * fine)[:, None]
+
+    return Material(albedo)
+
+
+def blocks(light: Color, dark: Color, size: tuple[float, float, float], grain: float) -> Material:
+    """Bricks, paving or boards of this `size`, each of its own shade. Every row is shifted against the last."""
+
+    def albedo(points: np.ndarray) -> np.ndarray:
+        # The offset keeps the joints off the round coordinates where surfaces lie, and would flicker between blocks.
+        x, y, z = (points / size + 0.371).T
+        y = y + 0.5 * np.floor(z)
+        x = x + 0.4 * np.floor(y) + 0.5 * np.floor(z)
+        shades = _LATTICE[tuple(np.floor([x, y, z]).astype(int) % _PERIOD)]
+        return _mix(light, dark, 0.5 + 0.3 * shades + 0.4 * noise(points @ _ASKEW / grain))
+
+    return Material(albedo)
+
+
+def noise(points: np.ndarray) -> np.ndarray:
     """Value noise in [-1, 1], with features one unit across."""
     cells = np.floor(points)
     within = points - cells

@@ -1,15 +1,17 @@
-"""The cameras: a spiral over the upper hemisphere, at DTU's distance, all aimed at the origin."""
+"""The cameras: on a spiral around an object, or held by hand."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
-from surfel.demo.shapes import unit
+from surfel.demo.shapes import dot, unit
 
 DISTANCE = 2.7
 ELEVATIONS = (10, 70)  # degrees
 FIRST_ELEVATION = 28
 FRAME_FILL = 0.97
+SHAKE = 1.5  # degrees about each axis
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
@@ -37,7 +39,7 @@ class Rig:
 
 
 def surround(points: np.ndarray, views: int, width: int, height: int) -> Rig:
-    """Takes the longest lens that keeps all `points` in every frame."""
+    """Aims at the origin from DTU's distance, with the longest lens that keeps all `points` in every frame."""
     # Even in the sine, so even in area. The spiral is rolled to start at a three-quarter view.
     lowest, highest = np.sin(np.radians(ELEVATIONS))
     sines = np.linspace(lowest, highest, views)
@@ -45,9 +47,8 @@ def surround(points: np.ndarray, views: int, width: int, height: int) -> Rig:
     azimuths = 2 * np.pi / GOLDEN_RATIO * (np.arange(views) - first) + np.radians(20)
     cosines = np.sqrt(1 - sines**2)
     forward = -np.roll(np.column_stack([cosines * np.cos(azimuths), cosines * np.sin(azimuths), sines]), -first, axis=0)
-    right = unit(np.cross(forward, [0, 0, 1]))
     poses = np.tile(np.eye(4), (views, 1, 1))
-    poses[:, :3, :3] = np.stack([right, np.cross(forward, right), forward], axis=1)
+    poses[:, :3, :3] = _upright(forward)
     poses[:, 2, 3] = DISTANCE
 
     def longest_focal(pose: np.ndarray) -> float:
@@ -55,3 +56,18 @@ def surround(points: np.ndarray, views: int, width: int, height: int) -> Rig:
         return min(width / 2 / np.abs(x / z).max(), height / 2 / np.abs(y / z).max())
 
     return Rig(poses, round(FRAME_FILL * min(map(longest_focal, poses))), width, height)
+
+
+def hand_held(eyes: np.ndarray, forward: np.ndarray, focal: float, width: int, height: int) -> Rig:
+    """Cameras at `eyes`, (N, 3), that are roughly upright and look roughly along `forward`."""
+    shakes = Rotation.from_rotvec(np.random.default_rng(0).normal(0, SHAKE, eyes.shape), degrees=True)
+    poses = np.tile(np.eye(4), (len(eyes), 1, 1))
+    poses[:, :3, :3] = shakes.as_matrix() @ _upright(unit(forward))
+    poses[:, :3, 3] = -dot(poses[:, :3, :3], eyes[:, None])
+    return Rig(poses, focal, width, height)
+
+
+def _upright(forward: np.ndarray) -> np.ndarray:
+    """(N, 3, 3): the rotations from the world of cameras that look along these unit vectors."""
+    right = unit(np.cross(forward, [0, 0, 1]))
+    return np.stack([right, np.cross(forward, right), forward], axis=1)

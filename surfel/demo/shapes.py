@@ -1,4 +1,4 @@
-"""Closed, smooth triangle meshes to build objects from. Each is a stack of rings, shrunk to a point at both ends."""
+"""Triangle meshes to build scenes from. A smooth one is a stack of rings, shrunk to a point at both ends."""
 
 from dataclasses import dataclass
 
@@ -19,6 +19,12 @@ class Shape:
     def placed(self, at: ArrayLike = (0, 0, 0), turn: ArrayLike = (0, 0, 0)) -> "Shape":
         """Turned about x, then y, then z, in degrees, and then moved."""
         return Shape(Rotation.from_euler("xyz", turn, degrees=True).apply(self.vertices) + at, self.triangles)
+
+    def scaled(self, factors: ArrayLike) -> "Shape":
+        return Shape(self.vertices * factors, self.triangles)
+
+    def flipped(self) -> "Shape":
+        return Shape(self.vertices, self.triangles[:, ::-1])
 
     def area_vectors(self) -> np.ndarray:
         """(T, 3): each triangle's normal times its area."""
@@ -83,6 +89,27 @@ def slab(length: float, width: float, thickness: float) -> Shape:
     stretch = np.linalg.norm(outline, axis=1) / np.maximum(np.linalg.norm(outline, 4, axis=1), 1e-12)
     outline = outline * stretch[:, None] * [length / 2 / reach, width / 2 / reach]
     return Shape(np.column_stack([outline, disc.vertices[:, 2]]), disc.triangles)
+
+
+def box_sides(low: ArrayLike, high: ArrayLike, edge: float) -> list[Shape]:
+    """The sides that face -x, +x, -y, +y, -z and +z. Each is a grid of cells at most `edge` across."""
+    ticks = [np.linspace(start, end, int((end - start) / edge) + 2) for start, end in np.column_stack([low, high])]
+    sides = []
+    for axis in range(3):
+        u, v = np.meshgrid(ticks[axis - 2], ticks[axis - 1], indexing="ij")
+        index = np.arange(u.size).reshape(u.shape)
+        a, b, c, d = index[:-1, :-1], index[1:, :-1], index[1:, 1:], index[:-1, 1:]
+        triangles = np.stack([a, b, c, a, c, d], axis=-1).reshape(-1, 3)
+        for end in (0, -1):
+            vertices = np.column_stack([np.full(u.size, ticks[axis][end]), u.ravel(), v.ravel()])
+            side = Shape(np.roll(vertices, axis, axis=1), triangles)
+            sides.append(side.flipped() if end == 0 else side)
+    return sides
+
+
+def box(low: ArrayLike, high: ArrayLike, edge: float = 0.04) -> Shape:
+    """Its sides share no vertices, so its edges are sharp."""
+    return merge(box_sides(low, high, edge))
 
 
 def _arc_lengths(points: np.ndarray) -> np.ndarray:

@@ -46,6 +46,10 @@ class Solid:
         u, v = found["primitive_uvs"].numpy()[hit].T
         return hit, SurfacePoints(found["primitive_ids"].numpy()[hit], np.column_stack([1 - u - v, u, v]))
 
+    def reach(self, origins: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        """How far each ray gets, in lengths of its direction. It is infinite for one that hits nothing."""
+        return self._tracer.cast_rays(_rays(origins, directions))["t_hit"].numpy()
+
     def blocks(self, origins: np.ndarray, directions: np.ndarray) -> np.ndarray:
         return self._tracer.test_occlusions(_rays(origins, directions)).numpy()
 

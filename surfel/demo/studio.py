@@ -21,8 +21,8 @@ class Studio:
     def __init__(self, solid: Solid) -> None:
         self.solid = solid
         # Shadows do not depend on the view, so they are traced once, at the vertices.
-        sky = _sphere_directions(SKY_RAYS)
-        lamps = [unit(lamp + LAMP_RADIUS * _sphere_directions(LAMP_RAYS)) for lamp in LAMP_DIRECTIONS]
+        sky = sphere_directions(SKY_RAYS)
+        lamps = [unit(lamp + LAMP_RADIUS * sphere_directions(LAMP_RAYS)) for lamp in LAMP_DIRECTIONS]
         shadows = [self._unblocked_share(directions) for directions in (sky, *lamps)]
         self._vertex_values = np.column_stack([solid.mesh.vertices, solid.vertex_normals, *shadows]).astype(np.float32)
 
@@ -71,7 +71,7 @@ class Studio:
         return reaching / total
 
 
-def _sphere_directions(count: int) -> np.ndarray:
+def sphere_directions(count: int) -> np.ndarray:
     """A Fibonacci lattice."""
     z = 1 - (2 * np.arange(count) + 1) / count
     azimuths = 2 * np.pi / GOLDEN_RATIO * np.arange(count)
