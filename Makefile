@@ -15,7 +15,7 @@ endif
 # The developers' tools are installed once a target needs them, and stay.
 EXTRAS := $(if $(filter test lint test-cuda,$(MAKECMDGOALS))$(wildcard .venv/.dev),dev,user)
 dev_PACKAGE := .[dev]
-user_PACKAGE := .[poses,view,wandb]
+user_PACKAGE := .[heic,poses,view,wandb]
 
 .PHONY: setup demo test lint test-cuda gpu-files gpu-rehearsal
 
