@@ -54,6 +54,7 @@ class Scene:
     is_object: bool = False  # every view has a mask, and its image shows the background colour outside it
     extent_limits: tuple[float, float] = (0, math.inf)
     poses: str | None = None  # a fingerprint of the poses if we found them, since they then set the coordinates
+    ignores_masked: bool = False  # the masks hide pixels from training and the image metrics, and not only the mesh
 
     @property
     def extent(self) -> float:
@@ -61,6 +62,12 @@ class Scene:
         centres = torch.stack([view.camera.centre for view in self.views])
         least, most = self.extent_limits
         return min(max(1.1 * float((centres - centres.mean(0)).norm(dim=1).max()), least), most)
+
+    def valid(self, view: View) -> Tensor | None:
+        """(H, W) bool: false on the view's pixels that training and the image metrics ignore. None if all count."""
+        if self.ignores_masked and view.mask is not None and not view.mask.all():
+            return view.mask
+        return None
 
     def decode(self) -> Self:
         """Decodes all the photos and masks now, in parallel, and returns the scene."""
@@ -77,7 +84,8 @@ class Scene:
             return [view.name, view.camera.width, view.camera.height, *map(_contents, tensors)]
 
         splits = [[of_view(view) for view in views] for views in (self.decode().views, self.test_views)]
-        numbers = np.hstack([*astuple(self.frame), self.extent_limits, self.is_object]).astype(float).tolist()
+        flags = self.is_object, self.ignores_masked
+        numbers = np.hstack([*astuple(self.frame), self.extent_limits, flags]).astype(float).tolist()
         return digest([splits, _contents(self.points), _contents(self.point_colors), numbers, self.poses])
 
 

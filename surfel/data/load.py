@@ -78,6 +78,7 @@ def scene_of(
         test_views=tuple(view(photo) for photo in split if photo.held_out),
         is_object=is_object,
         poses=capture.poses_digest(),
+        ignores_masked=not (capture.strict or is_object),
     )
     return replace(scene, frame=frame, extent_limits=EXTENT_LIMITS) if frame else scene
 

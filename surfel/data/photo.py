@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from surfel.camera import Camera
 
 _REDUCING_GAP = 3  # Pillow's: a cheap box filter goes first, down to this many times the final size
+_FULL_WEIGHT = 200  # of a pixel that counts. It leaves room below 255 for a bicubic filter's overshoot
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,16 +78,32 @@ class Pixels(NamedTuple):
 def load_pixels(photo: Photo, size: Size, background: Color | None = None, strict: bool = False) -> Pixels:
     """Decodes a photo and its mask at `size`, undistorted. A `background` replaces what is transparent or masked.
 
+    With no background, what is masked is black, and adds nothing to the pixels beside it.
     `strict` gives the pixels of the benchmarks' protocol: no shortcut in resizing, and only alpha lets the
     background through.
     """
     color, mask = _protocol_layers(photo, background) if strict else _layers(photo, size, background)
+    if mask and not strict and background is None:
+        return _without_masked(photo, color, mask, size)
     # The two are resized apart, since Pillow would premultiply RGBA and blacken the background, which training fits.
-    gap = None if strict else _REDUCING_GAP
-    layers = [layer.resize(size, Image.Resampling.BICUBIC, reducing_gap=gap) for layer in (color, mask) if layer]
+    return Pixels(_warped(photo, color, size, strict), _warped(photo, mask, size, strict) >= 128 if mask else None)
+
+
+def _warped(photo: Photo, layer: Image.Image, size: Size, strict: bool = False) -> np.ndarray:
+    layer = layer.resize(size, Image.Resampling.BICUBIC, reducing_gap=None if strict else _REDUCING_GAP)
     if isinstance(photo, PosedPhoto) and photo.lens:
-        layers = [undistort(layer, photo.lens, photo.pinhole, photo.camera_size) for layer in layers]
-    return Pixels(np.array(layers[0]), np.asarray(layers[1]) >= 128 if mask else None)
+        layer = undistort(layer, photo.lens, photo.pinhole, photo.camera_size)
+    return np.array(layer)
+
+
+def _without_masked(photo: Photo, color: Image.Image, mask: Image.Image, size: Size) -> Pixels:
+    """Each pixel is the mean of the unmasked ones that it covers, and is masked unless those are half of it."""
+    kept = mask.point(lambda level: 255 * (level >= 128))
+    sums = _warped(photo, Image.composite(color, Image.new("RGB", color.size), kept), size)
+    shares = _warped(photo, kept.point(lambda level: min(level, _FULL_WEIGHT)), size) / np.float32(_FULL_WEIGHT)
+    valid = shares >= 0.5
+    means = sums / np.where(valid, shares, np.inf)[..., None]
+    return Pixels(means.round().clip(0, 255).astype(np.uint8), valid)
 
 
 def _protocol_layers(photo: Photo, background: Color | None) -> tuple[Image.Image, Image.Image | None]:
@@ -103,8 +120,8 @@ def _protocol_layers(photo: Photo, background: Color | None) -> tuple[Image.Imag
 
 
 def _layers(photo: Photo, size: Size, background: Color | None) -> tuple[Image.Image, Image.Image | None]:
-    # Cutting out comes before reducing, or the background would bleed into the outline.
-    color, mask = decode(photo.file, photo.upright, None if photo.mask and background else size)
+    # Masking comes before reducing, or what is masked would bleed across the outline.
+    color, mask = decode(photo.file, photo.upright, None if photo.mask else size)
     if photo.mask:
         drawn, alpha = decode(photo.mask, photo.upright)
         if not same_aspect(drawn.size, photo.size):

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from surfel.camera import Camera
 from surfel.losses.fused import MapGradients
+from surfel.losses.masking import blanked
 from surfel.raster.maps import Maps
 from surfel.settings import DepthKind, NormalForm, NormalRays
 
@@ -25,15 +26,24 @@ def normal_loss(
 
 
 def set_normal_loss(
-    gradients: MapGradients, weight: float, camera: Camera, depth: DepthKind, form: NormalForm, rays: NormalRays
-) -> Tensor:
-    """Returns the loss, and makes `weight` times its gradients those of the maps, which must have none yet."""
+    gradients: MapGradients, weight: float, camera: Camera, depth: DepthKind, form: NormalForm, rays: NormalRays,
+    valid: Tensor | None = None,
+) -> Tensor:  # fmt: skip
+    """Returns the loss, and makes `weight` times its gradients those of the maps, which must have none yet.
+
+    A pixel where `valid` is false has no term. Its own gradients are left for the caller to clear.
+    """
     maps, workspace, depths = gradients.maps, gradients.workspace, _DEPTH_MAPS[depth]
     expected, as_paper = depth == "expected", form == "paper"
-    inputs = getattr(maps, depths), maps.alpha, maps.normal
+    normal = maps.normal
+    if valid is not None:
+        normal = blanked(normal, valid, workspace.tensor("valid_normal", normal.shape))
+    inputs = getattr(maps, depths), maps.alpha, normal
     loss, found = workspace.scalar(), [*map(gradients.blank, (depths, "alpha", "normal"))]
     workspace.kernels.normal_loss(workspace, camera, expected, as_paper, rays == "exact", weight, inputs, loss, found)
     gradients[depths], gradients["normal"] = found[0], found[2]
     if expected or as_paper:  # otherwise it is zero
         gradients["alpha"] = found[1]
+    if valid is not None:  # what a pixel with no normal costs
+        loss -= (blanked(maps.alpha, ~valid) if as_paper else ~valid).sum() / valid.numel()
     return loss

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from surfel.errors import SurfelError
 from surfel.losses.fused import MapGradients
+from surfel.losses.masking import blanked
 from surfel.raster.maps import Maps
 from surfel.settings import Train
 
@@ -23,12 +24,19 @@ def photometric_loss(
 
 
 def set_photometric_loss(
-    gradients: MapGradients, color: Tensor, photo: Tensor, dssim_weight: float, contrast: float
-) -> Tensor:
-    """Returns the loss of a contiguous float32 image, and makes its gradient that of the colour."""
+    gradients: MapGradients, color: Tensor, photo: Tensor, dssim_weight: float, contrast: float,
+    valid: Tensor | None = None,
+) -> Tensor:  # fmt: skip
+    """Returns the loss of a contiguous float32 image, and makes its gradient that of the colour.
+
+    Where `valid` is false the photo must be black. The render is made so too, as both are beyond the image's border.
+    """
     workspace, (height, width, _) = gradients.workspace, color.shape
     loss, gradients["color"] = workspace.scalar(), gradients.blank("color")
+    if valid is not None:
+        color = blanked(color, valid, workspace.tensor("valid_color", color.shape))
     workspace.kernels.photometric_loss(
         workspace, width, height, dssim_weight, contrast, color, photo.contiguous(), loss, gradients["color"]
     )
+    blanked(gradients["color"], valid, gradients["color"])
     return loss

@@ -3,13 +3,18 @@
 from torch import Tensor
 
 from surfel.losses.fused import MapGradients
+from surfel.losses.masking import blanked
 
 
-def exposed(gradients: MapGradients, photo: Tensor, background: Tensor) -> tuple[Tensor, Tensor]:
+def exposed(
+    gradients: MapGradients, photo: Tensor, background: Tensor, valid: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
     """The render's colour with each channel as bright as in `photo`, (H, W, 3) uint8, and the three gains."""
     maps, workspace = gradients.maps, gradients.workspace
     color, gains = workspace.tensor("exposed", maps.color.shape), workspace.tensor("gains", (3,))
-    workspace.kernels.expose(workspace, maps.color, maps.alpha, photo.contiguous(), background, gains, color)
+    # Only opaque pixels set the gains, so those to ignore are shown as clear.
+    alpha = maps.alpha if valid is None else blanked(maps.alpha, valid, workspace.tensor("valid_alpha", valid.shape))
+    workspace.kernels.expose(workspace, maps.color, alpha, photo.contiguous(), background, gains, color)
     return color, gains
 
 

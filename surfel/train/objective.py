@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from surfel.backend import Workspace
+from surfel.losses.masking import blanked
 from surfel.losses.normal import set_normal_loss
 from surfel.losses.photometric import set_photometric_loss
 from surfel.raster.maps import Maps
@@ -53,14 +54,18 @@ class Objective:
         leaves = {name: maps[name].requires_grad_() for name in maps if name not in _COUNTS} if extra else {}
         shown = _shown_to(extra, step, features) if extra else {}
 
-        regularisers = self._regularisers(step, has_distortion, has_normal)
-        terms = {"photometric": (1.0, self._photometric(step, shown)), **regularisers}
+        valid = step.view.valid
+        regularisers = self._regularisers(step, valid, has_distortion, has_normal)
+        terms = {"photometric": (1.0, self._photometric(step, valid, shown)), **regularisers}
         if extra:
             terms |= _extra_terms(shown, keep_graph=joined is not None)
         for name, leaf in leaves.items():
             if leaf.grad is not None:
                 step.gradients[name] += leaf.grad
                 leaf.grad = None
+        if valid is not None:  # whichever loss they come from
+            for gradient in step.gradients.values():
+                blanked(gradient, valid, gradient)
 
         *found, by_screen, by_features = backward_pass(
             workspace, job, parameters, joined, frame, maps.get("distortion"), step.gradients
@@ -72,16 +77,16 @@ class Objective:
             joined.backward(by_features)
         return terms
 
-    def _regularisers(self, step: Step, has_distortion: bool, has_normal: bool) -> Terms:
+    def _regularisers(self, step: Step, valid: Tensor | None, has_distortion: bool, has_normal: bool) -> Terms:
         settings, maps, gradients, camera = self.settings, step.maps, step.gradients, step.view.camera
         terms: Terms = {}
         if has_distortion:
             per_pixel = settings.dist.weight / (camera.width * camera.height)
             gradients["distortion"] = gradients.blank("distortion").fill_(per_pixel)
-            terms["distortion"] = per_pixel, maps.distortion.sum()
+            terms["distortion"] = per_pixel, blanked(maps.distortion, valid).sum()
         if has_normal:
-            normal = settings.normal
-            value = set_normal_loss(gradients, normal.weight, camera, settings.depth.kind, normal.form, normal.rays)
+            normal, depth = settings.normal, settings.depth.kind
+            value = set_normal_loss(gradients, normal.weight, camera, depth, normal.form, normal.rays, valid)
             terms["normal"] = normal.weight, value
         if self.photos.silhouettes is not None:  # or surfels of the background's colour could fill the background
             excess = maps.alpha - self.photos.silhouettes[step.view.index].float()
@@ -89,16 +94,16 @@ class Objective:
             terms["silhouette"] = SILHOUETTE_WEIGHT, excess.abs().mean()
         return terms
 
-    def _photometric(self, step: Step, shown: dict[ExtraLoss, Step]) -> Tensor:
+    def _photometric(self, step: Step, valid: Tensor | None, shown: dict[ExtraLoss, Step]) -> Tensor:
         train, gradients, photo, color = self.settings.train, step.gradients, step.view.pixels, step.maps.color
         if train.exposure == "gains":
-            color, gains = exposed(gradients, photo, self.background)
+            color, gains = exposed(gradients, photo, self.background, valid)
         if correcting := [loss for loss in shown if loss.corrects_color]:
             with torch.enable_grad():
                 color = uncorrected = color.detach().requires_grad_()
                 for loss in correcting:
                     color = loss.color(shown[loss], color)
-        value = set_photometric_loss(gradients, color, photo, train.dssim_weight, train.ssim_contrast)
+        value = set_photometric_loss(gradients, color, photo, train.dssim_weight, train.ssim_contrast, valid)
         if correcting:
             color.backward(gradients["color"], retain_graph=True)  # the loss's own term may share it
             gradients["color"] = torch.zeros_like(color) if uncorrected.grad is None else uncorrected.grad.contiguous()

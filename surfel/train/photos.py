@@ -6,6 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from surfel.losses.masking import blanked
 from surfel.scene import Scene
 from surfel.train.neighbours import find_neighbours
 
@@ -15,9 +16,17 @@ MAX_SHARE = 0.25  # of a GPU's memory; the rest is for the surfels
 class TrainingPhotos:
     def __init__(self, scene: Scene, device: torch.device) -> None:
         self.scene = scene
-        self.images = DeviceImages([view.image for view in scene.views], device)
+        self._valid = [scene.valid(view) for view in scene.views]
+        # What is to be ignored is black, so no loss can depend on it.
+        images = [_blank(view.image, valid) for view, valid in zip(scene.views, self._valid, strict=True)]
+        self.images = DeviceImages(images, device)
+        self._masks = DeviceImages([torch.empty(0) if valid is None else valid for valid in self._valid], device)
         masks = [view.mask for view in scene.views if view.mask is not None]
         self.silhouettes = DeviceImages(masks, device) if scene.is_object else None
+
+    def valid(self, index: int) -> Tensor | None:
+        """`Scene.valid` of a view, on the device."""
+        return None if self._valid[index] is None else self._masks[index]
 
     @cached_property
     def neighbours(self) -> list[list[int]]:
@@ -37,6 +46,12 @@ class DeviceImages:
             return self.stored[index]
         # A copy from pageable memory may wait for the GPU. Pinning them all at once would hold each photo twice.
         return self.stored[index].pin_memory().to(self._device, non_blocking=True)
+
+
+def _blank(image: Tensor, valid: Tensor | None) -> Tensor:
+    """Our loader's photos are blank already, and a copy would hold each twice."""
+    blank = blanked(image, valid)
+    return image if blank is image or torch.equal(blank, image) else blank
 
 
 def _memory(device: torch.device) -> int:

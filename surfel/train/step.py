@@ -10,6 +10,7 @@ from torch import Tensor
 from surfel.camera import Camera
 from surfel.errors import SurfelError
 from surfel.losses.fused import MapGradients
+from surfel.losses.masking import detached
 from surfel.raster.maps import Maps
 from surfel.surfels import Surfels
 from surfel.train.adam import Adam
@@ -47,6 +48,11 @@ class TrainingView:
         return self.pixels / 255
 
     @property
+    def valid(self) -> Tensor | None:
+        """(H, W) bool: false on the pixels to ignore, where the photo and the priors are 0. None if all count."""
+        return self._photos.valid(self.index)
+
+    @property
     def priors(self) -> dict[str, Tensor]:
         """The loss's own maps of this photo, each (H, W) or (H, W, C) float32."""
         return {name: maps[self.index] for name, maps in self._priors.items()}
@@ -82,8 +88,12 @@ class Step:
 
     def render(self, view: TrainingView | Camera, features: Tensor | None = None) -> Maps:
         """Renders another view or camera, differentiably. It does not add to `screen_gradients`."""
-        camera = view if isinstance(view, Camera) else view.camera
-        return self._draw(self.number, camera, features)
+        if isinstance(view, Camera):
+            return self._draw(self.number, view, features)
+        maps = self._draw(self.number, view.camera, features)
+        if (valid := view.valid) is not None:
+            vars(maps).update({name: detached(each, valid) for name, each in vars(maps).items() if each.requires_grad})
+        return maps
 
     def add_screen_gradients(self, totals: Tensor) -> None:
         """To each visible surfel's row of `totals`, (N, 2), adds the length of its screen gradient, and 1."""

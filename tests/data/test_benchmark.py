@@ -73,6 +73,7 @@ def test_a_digest_follows_the_scene_as_loaded_and_not_its_files(ball, tmp_path):
         "is_object": True,
         "extent_limits": (0, 5),
         "poses": "found",
+        "ignores_masked": True,
     }
     assert {*edits} == {each.name for each in fields(View)} and {*changes} == {each.name for each in fields(Scene)}
     others = [replace(scene, views=(replace(first, **{key: value}), *rest)) for key, value in edits.items()]

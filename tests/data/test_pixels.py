@@ -82,9 +82,8 @@ def test_nerfstudios_masks_and_opaque_alpha_make_no_object(ball, tmp_path):
     ball.save_photos(tmp_path / "images", arrays=[np.insert(photo, 3, 255, axis=2) for photo in ball.photos])
     scene = load_capture(tmp_path)
     assert not scene.is_object
-    assert (scene.views[0].image.numpy() == ball.photos[0]).all() and (
-        scene.views[0].mask.numpy() == ball.masks[0]
-    ).all()
+    assert (scene.views[0].image.numpy() == ball.photos[0] * ball.masks[0][..., None]).all()
+    assert (scene.valid(scene.views[0]).numpy() == ball.masks[0]).all()
 
 
 def test_idrs_masks_make_an_object_unless_they_are_blank(scan):
