@@ -1,15 +1,23 @@
 """One picture of a browser's window: each reconstruction in a pane of its own, all from one eye."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from matplotlib import get_data_path
+from PIL import Image, ImageDraw, ImageFont
 from scipy.spatial.transform import Rotation
 
 from surfel.camera import Camera
 from surfel.data.lens import intrinsics_of
-from surfel.view.reconstruction import Mode, Reconstruction
+from surfel.view.reconstruction import Mode, Reconstruction, seen_depths
+
+_SAME_PLACE = 1e-3  # in radians, and in depths of the scene: a browser rounds its camera
+_LINE_COLOR = (90, 90, 90)
+_CAPTION_CHARACTERS, _CAPTION_LINES = 56, 3
 
 
 @dataclass(frozen=True)
@@ -19,36 +27,71 @@ class Sight:
     mode: Mode
     wxyz: tuple[float, ...]  # camera to world
     position: tuple[float, ...]
-    distance: float  # to the point that it turns about
-    fov: float  # vertical, in radians
+    photo: int  # the training camera that was chosen last, whose lens it looks through
     width: int
     height: int
 
 
 def panes(reconstructions: Sequence[Reconstruction], sight: Sight, max_pixels: float) -> np.ndarray:
     """(H, W, 3) uint8, with the window's shape and at most about `max_pixels`."""
-    first = reconstructions[0]
+    first, photo = reconstructions[0], reconstructions[0].cameras[sight.photo]
     shrink = min(1, math.sqrt(max_pixels / (sight.width * sight.height)))
     width, height = max(1, round(shrink * sight.width / len(reconstructions))), max(1, round(shrink * sight.height))
-    # A pane that is narrower than the photos still shows their whole width.
-    focal = min(height, width * first.cameras[0].height / first.cameras[0].width) / (2 * math.tan(sight.fov / 2))
+
+    # The whole photo fits in the middle of a pane.
+    zoom = min(width / photo.width, height / photo.height)
+    left, top = (width - zoom * photo.width) / 2, (height - zoom * photo.height) / 2
+    fx, fy, cx, cy = (zoom * length for length in photo.pinhole)
+    # A browser's camera is always level, so at the photo's place the photo's own pose stands in for it.
+    is_at_photo = _is_at(sight, photo, first.depths[1])
+    pose = photo.world_to_camera if is_at_photo else _pose(sight)
+    eye = first.frame.camera_to_input(Camera(intrinsics_of(fx, fy, left + cx, top + cy), pose, width, height))
+
+    images = [Image.fromarray(picture) for picture in _pictures(reconstructions, eye, sight.mode)]
+    for place, (image, reconstruction) in enumerate(zip(images, reconstructions, strict=True)):
+        pen = ImageDraw.Draw(image)
+        if is_at_photo:
+            pen.rectangle((left - 1, top - 1, width - left, height - top), outline=_LINE_COLOR)
+        if place:
+            pen.line((0, 0, 0, height), _LINE_COLOR)
+        if len(images) > 1:
+            _caption(pen, reconstruction.label, width, height)
+    return np.hstack([np.asarray(image) for image in images])
+
+
+def _pose(sight: Sight) -> np.ndarray:
     pose = np.eye(4)
     pose[:3, :3] = Rotation.from_quat(np.roll(sight.wxyz, -1)).as_matrix().T
     pose[:3, 3] = -pose[:3, :3] @ sight.position
-    intrinsics = intrinsics_of(focal, focal, width / 2, height / 2)
-    camera = first.frame.camera_to_input(Camera(intrinsics, pose, width, height))
+    return pose
 
-    # One colour is one depth in every pane, and the range follows the eye as it moves in and out.
-    near, median, far = first.depths
-    near, far = ((depth - median + sight.distance) / first.frame.scale for depth in (near, far))
-    pictures = []
-    for reconstruction in reconstructions:
-        scale = reconstruction.frame.scale
-        pictures.append(
-            reconstruction.picture(
-                reconstruction.frame.camera_from_input(camera), sight.mode, (near * scale, far * scale)
-            )
-        )
-    for picture in pictures[1:]:
-        picture[:, 0] = 128
-    return np.hstack(pictures)
+
+def _is_at(sight: Sight, photo: Camera, depth: float) -> bool:
+    moved = math.dist(sight.position, photo.centre.tolist()) / depth
+    turned = math.dist(_pose(sight)[2, :3], photo.world_to_camera[2, :3].tolist())
+    return max(moved, turned) < _SAME_PLACE
+
+
+def _pictures(reconstructions: Sequence[Reconstruction], eye: Camera, mode: Mode) -> list[np.ndarray]:
+    """`eye` is in the input's coordinates. Depth's colours span what is in view, and mean the same in every pane."""
+    if mode != "depth":
+        return [each.picture(each.frame.camera_from_input(eye), mode) for each in reconstructions]
+    drawn = [(each, each.render(each.frame.camera_from_input(eye))) for each in reconstructions]
+    depths = np.concatenate([seen_depths(maps) / each.frame.scale for each, maps in drawn])
+    span = np.percentile(depths, [2, 98]) if len(depths) else np.ones(2)
+    return [each.depth_picture(maps, *(each.frame.scale * span)) for each, maps in drawn]
+
+
+def _caption(pen: ImageDraw.ImageDraw, label: str, width: int, height: int) -> None:
+    size = max(1, min(width / (0.6 * _CAPTION_CHARACTERS), height / 40))
+    text = textwrap.fill(label, _CAPTION_CHARACTERS, max_lines=_CAPTION_LINES, placeholder=" …")
+    font, corner = _font(round(size)), (size / 2, size / 2)
+    left, top, right, bottom = pen.multiline_textbbox(corner, text, font, spacing=size / 4)
+    pen.rectangle((left - size / 3, top - size / 3, right + size / 3, bottom + size / 3), "black")
+    pen.multiline_text(corner, text, "white", font, spacing=size / 4)
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """Pillow's own has no Greek, in which rows are often named."""
+    return ImageFont.truetype(f"{get_data_path()}/fonts/ttf/DejaVuSans.ttf", size)

@@ -49,41 +49,53 @@ class Reconstruction:
         seen = []
         for camera in self.cameras[:: max(1, len(self.cameras) // _SURVEYED_VIEWS)]:
             small = camera.resized(_SURVEY_WIDTH, max(1, _SURVEY_WIDTH * camera.height // camera.width))
-            depth = self._render(small).median_depth.cpu().numpy()
-            seen.append(depth[depth > 0])
+            seen.append(seen_depths(self.render(small)))
         if not sum(map(len, seen)):
             raise SurfelError(f"The training cameras see none of the surfels of {self.label}.")
         near, median, far = np.percentile(np.concatenate(seen), [2, 50, 98])
         return float(near), float(median), float(far)
 
-    def picture(self, camera: Camera, mode: Mode, depth_range: tuple[float, float] | None = None) -> np.ndarray:
-        """(H, W, 3) uint8. Depth goes from red to blue over `depth_range`, by default that of the training views."""
+    def picture(self, camera: Camera, mode: Mode) -> np.ndarray:
+        """(H, W, 3) uint8. Depth's colours span that of the training views, so they hold still along a path."""
         if mode == "mesh":
             hits = self._tracer.cast(camera)
             shades = np.where(hits.mask, hits.shades, self.background[0])
             return np.dstack([(255 * shades).astype(np.uint8)] * 3)
-        maps = self._render(camera, geometry=mode != "colour")
+        maps = self.render(camera, geometry=mode != "colour")
         if mode == "colour":
             return _bytes(maps.color)
-        if mode == "normals":
-            # As in a normal map: red is right, green is up, and blue is towards the eye.
-            shown = 0.5 * (maps.alpha[..., None] + maps.normal * maps.normal.new_tensor([1, -1, -1]))
-        else:
-            near, far = depth_range or self.depths[::2]
-            levels = (far - maps.depth(self.depth_kind)) / max(far - near, 1e-3 * far)
-            shown = _TURBO.to(levels.device)[(255 * levels).clamp(0, 255).long()] * maps.alpha[..., None]
-        return _bytes(shown + (1 - maps.alpha[..., None]) * shown.new_tensor(self.background))
+        if mode == "depth":
+            return self.depth_picture(maps, *self.depths[::2])
+        # As in a normal map: red is right, green is up, and blue is towards the eye.
+        normals = maps.normal * maps.normal.new_tensor([1, -1, -1])
+        return self._over_background(maps, 0.5 * (maps.alpha[..., None] + normals))
+
+    def depth_picture(self, maps: Maps, near: float, far: float) -> np.ndarray:
+        """(H, W, 3) uint8, from red at `near` to blue at `far`."""
+        levels = (far - maps.depth(self.depth_kind)) / max(far - near, 1e-3 * far)
+        colors = _TURBO.to(levels.device)[(255 * levels).clamp(0, 255).long()]
+        return self._over_background(maps, colors * maps.alpha[..., None])
 
     @torch.no_grad()
-    def _render(self, camera: Camera, geometry: bool = True) -> Maps:
+    def render(self, camera: Camera, geometry: bool = True) -> Maps:
         return render(
             self.surfels, camera, background=self.background, raster=self.raster, geometry=geometry, distortion="none"
         )
+
+    def _over_background(self, maps: Maps, shown: Tensor) -> np.ndarray:
+        return _bytes(shown + (1 - maps.alpha[..., None]) * shown.new_tensor(self.background))
 
     @cached_property
     def _tracer(self) -> Tracer:
         assert self.load_mesh
         return Tracer(self.load_mesh())
+
+
+def seen_depths(maps: Maps) -> np.ndarray:
+    """(N,), on a coarse grid of pixels. Faint ones are left out, or a haze would stretch the range."""
+    stride = max(1, maps.alpha.shape[1] // (2 * _SURVEY_WIDTH))
+    depths, alphas = (values[::stride, ::stride] for values in (maps.median_depth, maps.alpha))
+    return depths[alphas > 0.5 * alphas.max()].cpu().numpy()
 
 
 def _bytes(color: Tensor) -> np.ndarray:

@@ -17,6 +17,7 @@ from surfel.view.reconstruction import Mode, Reconstruction
 
 HOST = "127.0.0.1"
 _POLL_SECONDS = 0.01
+_PANEL_WIDTH = 260  # pixels
 
 
 class _PrivateServer(viser.ViserServer):
@@ -33,16 +34,16 @@ class Viewer:
             self._server = server = _PrivateServer(HOST, port, "surfel", verbose=False)
         self.port = server.get_port()
         server.gui.configure_theme(dark_mode=True, show_logo=False, show_share_button=False)
+        server.gui.main_panel.dock_right()  # afloat, it would hide the second run
+        server.gui.main_panel.set_width(_PANEL_WIDTH)
         up = up_direction(reconstructions[0].poses)
         server.scene.set_up_direction(up)
         for name, value in (start | {"up": up}).items():
             setattr(server.initial_camera, name, value)
-        for side, reconstruction in zip(
-            ["Run"] if len(reconstructions) == 1 else ["Left", "Right"], reconstructions, strict=True
-        ):
-            server.gui.add_text(
-                side, reconstruction.label, multiline=True, disabled=True
-            )  # not Markdown, so it stays text
+        sides = ["Run"] if len(reconstructions) == 1 else ["Left", "Right"]
+        for side, reconstruction in zip(sides, reconstructions, strict=True):
+            # Not Markdown, so that it stays text.
+            server.gui.add_text(side, reconstruction.label, multiline=True, disabled=True)
 
     def serve(self) -> None:
         """Until it is interrupted. All drawing is on this thread, and always of a tab's latest camera."""
@@ -65,25 +66,25 @@ class _Tab:
         self._client, self._subjects, self._pace = client, reconstructions, Pace()
         meshed = all(reconstruction.load_mesh for reconstruction in reconstructions)
         self._mode = client.gui.add_dropdown("Show", [mode for mode in get_args(Mode) if meshed or mode != "mesh"])
-        photo = client.gui.add_slider(
-            "Camera", 0, len(reconstructions[0].cameras) - 1, 1, 0, hint="Go to a training camera"
-        )
-        photo.on_update(lambda _: self._go_to(photo.value))
-        self._go_to(0)  # a browser reports a camera of its own before it learns of the initial one
+        last = len(reconstructions[0].cameras) - 1
+        self._photo = client.gui.add_slider("Camera", 0, last, 1, 0, hint="Go to a training camera")
+        self._photo.on_update(lambda _: self._go_to_photo())
+        # A slider says nothing when its value is chosen again.
+        client.gui.add_button("Back to this camera").on_click(lambda _: self._go_to_photo())
+        self._go_to_photo()  # a browser reports a camera of its own before it learns of the initial one
 
     def refresh(self) -> None:
         camera = self._client.camera
-        distance = float(np.linalg.norm(camera.look_at - camera.position))
-        place = tuple(camera.wxyz), tuple(camera.position), distance
-        sight = Sight(self._mode.value, *place, camera.fov, camera.image_width, camera.image_height)
+        place = tuple(camera.wxyz), tuple(camera.position)
+        sight = Sight(self._mode.value, *place, self._photo.value, camera.image_width, camera.image_height)
         started = time.monotonic()
         if sight.width and sight.height and (pixels := self._pace.pixels(sight, started)):
             self._client.scene.set_background_image(panes(self._subjects, sight, pixels), "jpeg", jpeg_quality=90)
             self._pace.record(sight, pixels, started, time.monotonic())
 
-    def _go_to(self, index: int) -> None:
+    def _go_to_photo(self) -> None:
         with self._client.atomic():
-            for name, value in _eye(self._subjects[0], index).items():
+            for name, value in _eye(self._subjects[0], self._photo.value).items():
                 setattr(self._client.camera, name, value)
 
 
