@@ -109,6 +109,10 @@ class Benchmark:
         """Measures how far (N, 3) points in the input's coordinates are from the truth: NaN where it is unobserved."""
         raise SurfelError(f"data={self.data.kind} gives no distances to a ground-truth surface.")
 
+    def true_surface(self) -> "Mesh | np.ndarray":
+        """Returns the truth for the report's page to draw: a mesh or (N, 3) points, in the input's coordinates."""
+        raise SurfelError(f"data={self.data.kind} gives no ground-truth surface to draw.")
+
     @property
     def _reads_capture(self) -> bool:
         return type(self).load is Benchmark.load

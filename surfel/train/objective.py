@@ -83,7 +83,7 @@ class Objective:
         if has_distortion:
             per_pixel = settings.dist.weight / (camera.width * camera.height)
             gradients["distortion"] = gradients.blank("distortion").fill_(per_pixel)
-            terms["distortion"] = per_pixel, blanked(maps.distortion, valid).sum()
+            terms["distortion"] = settings.dist.weight, blanked(maps.distortion, valid).mean()
         if has_normal:
             normal, depth = settings.normal, settings.depth.kind
             value = set_normal_loss(gradients, normal.weight, camera, depth, normal.form, normal.rays, valid)

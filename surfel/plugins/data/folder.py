@@ -64,6 +64,9 @@ class Benchmark(benchmark.Benchmark):
     def distances(self, points: np.ndarray) -> np.ndarray:
         return self._reference.distances(points)
 
+    def true_surface(self) -> Mesh:
+        return self._measured[0]
+
     @property
     def _home(self) -> Path:
         return self.folder.parent if self.folder.suffix.lower() == ".json" else self.folder
