@@ -7,7 +7,6 @@ import time
 from collections.abc import Sequence
 from typing import Any, get_args
 
-import numpy as np
 import viser
 
 from surfel.view.pace import Pace
