@@ -17,7 +17,8 @@ class LossWatch:
     def __init__(self, curves: list[dict[str, float]] | None = None, sums: dict[str, float] | None = None) -> None:
         self._steps: list[tuple[int, str, Terms]] = []
         self.curves = curves or []  # the step, the count of surfels, and means since the row before
-        self.sums = sums or {}  # since the last row
+        # Since the last row. Only `loss` has the weights in it, so that runs with different weights can be compared.
+        self.sums = sums or {}
 
     def record(self, step: int, view_name: str, terms: Terms) -> None:
         self._steps.append((step, view_name, terms))
@@ -30,14 +31,15 @@ class LossWatch:
             for term, (weight, _) in terms.items():
                 if not math.isfinite(value := next(values)):
                     raise SurfelError(f"The {term} loss is {value} at step {step}, on view {view_name}.")
-                self.sums[term] = self.sums.get(term, 0) + weight * value
+                self.sums["loss"] = self.sums.get("loss", 0) + weight * value
+                self.sums[term] = self.sums.get(term, 0) + value
         check_finite(surfels, f"Between steps {self._steps[0][0] - 1} and {self._steps[-1][0]}")
         self._steps = []
 
     def end_row(self, step: int, surfel_count: int) -> None:
         steps = step - (self.curves[-1]["step"] if self.curves else 0)
         means = {term: total / steps for term, total in self.sums.items()}
-        self.curves.append({"step": step, "surfels": surfel_count, "loss": sum(means.values()), **means})
+        self.curves.append({"step": step, "surfels": surfel_count, **means})
         self.sums = {}
 
 

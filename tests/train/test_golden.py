@@ -19,7 +19,7 @@ OWN = {
     "3dgs": ["schedule.reset_interval=45"],
     "best": [*LATE, "loss.multiview.after=10", "train.densify.prune_opacity=0.08"],
 }
-# As version 0.1.0 gives them: the count of surfels, and the mean of each term over steps 1 to 50, and 51 to 60.
+# As version 0.1.0 gives them: the count of surfels, and each weighted term's mean over steps 1 to 50, and 51 to 60.
 GOLDEN = {
     "code": [
         {"surfels": 682, "photometric": 0.222516, "distortion": 0.055783, "normal": 0.024052},
@@ -44,5 +44,8 @@ def test_the_losses_have_not_moved(monkeypatch, kernels, recipe):
     monkeypatch.setenv("SURFEL_CPU_KERNELS", kernels)
     trainer = Trainer(photographed_scene(views=12), configure(f"recipe={recipe}", *OWN[recipe], *SHORT))
     list(trainer.run())
+    parts = {"distortion": trainer.settings.dist, "normal": trainer.settings.normal, **trainer.settings.loss}
+    weights = {name: part.weight for name, part in parts.items()}
     for row, golden in zip(trainer.watch.curves, GOLDEN[recipe], strict=True):
-        assert {name: row[name] for name in row.keys() - {"step", "loss"}} == pytest.approx(golden, abs=ROUNDING)
+        weighted = {name: weights.get(name, 1) * row[name] for name in row.keys() - {"step", "loss"}}
+        assert weighted == pytest.approx(golden, abs=ROUNDING)
