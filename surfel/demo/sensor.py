@@ -15,7 +15,8 @@ READ_NOISE = 4  # electrons
 def expose(radiance: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Turns the linear RGB of a grid of rays, float32, into a photo, (H, W, 3) uint8."""
     blurred = gaussian_filter(radiance, BLUR * SUPERSAMPLING, axes=(0, 1), truncate=3)
-    light = np.dstack([Image.fromarray(blurred[..., channel]).reduce(SUPERSAMPLING) for channel in range(3)])
+    bands = [Image.fromarray(blurred[..., channel]).reduce(SUPERSAMPLING) for channel in range(3)]
+    light = np.dstack([np.asarray(band) for band in bands])
     electrons = light * (FULL_WELL * 2 ** random.normal(0, EXPOSURE_SPREAD))
     # With this many electrons, shot noise is as good as Gaussian.
     electrons += np.sqrt(electrons + READ_NOISE**2) * random.standard_normal(light.shape, np.float32)

@@ -8,7 +8,6 @@ from surfel.plugins.data import folder
 
 
 class Benchmark(folder.Benchmark):
-    keys = ("tau",)
     protocol = "measured"
 
     @cached_property
