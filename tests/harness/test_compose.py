@@ -217,7 +217,7 @@ def test_a_sweep_file_runs_on_other_data(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "rows is not set"),
+        ("", "at least one row"),
         ("rows: [{name: a}, {name: a}]", "a name of its own"),
         ("rows: [{name: a}]\nseed: [1]", "seed is not a setting"),
         ("rows: [{name: a}", "line 1"),
@@ -234,6 +234,10 @@ def test_a_sweep_file_runs_on_other_data(tmp_path):
         ("rows: [{name: a}]\nseeds: [1, 1]", "a value twice"),
         ("rows: [{name: a}]\nmetrics: [chamfre]", "Did you mean chamfer"),
         ("rows: [{name: a, overrides: [plugins=/]}]", "only the command line"),
+        ('rows: [{name: a, tex: "\\textbf{a}"}]', "needs single quotes"),
+        ("rows: [{name: a, tex: '$a'}]", "unmatched"),
+        ("rows: [{name: a, tex: '}a{'}]", "unmatched"),
+        ("rows: [{name: a, tex: '50% of'}]", "unescaped"),
         ("rows: !!python/object/apply:os.getpid []", "at least one row"),
     ],
 )
@@ -246,7 +250,7 @@ def test_a_bad_sweep_file_is_named(tmp_path, text, message):
 @pytest.mark.parametrize("name", yaml_names(SWEEPS))
 def test_every_sweep_file_composes(name):
     runs, *_ = plan([f"sweep={name}", "data.root=/data"])
-    assert len({run.axes["row"] for run in runs}) >= 1 and len(runs) > 1
+    assert len({run.row for run in runs}) > 1
 
 
 @pytest.mark.parametrize(("data", "weight"), [("tnt", 100), ("m360", 100), ("blender", 1000), ("dtu", 1000)])

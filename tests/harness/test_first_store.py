@@ -122,5 +122,5 @@ def test_its_stopped_job_and_its_checkpoint(out):
 @pytest.mark.parametrize("folder", sweep_folders(REPORTS), ids=lambda folder: folder.name)
 def test_the_results_in_reports_open(folder):
     table = harness.results(folder)
-    assert len(table) == len(list(folder.glob("*/result.json"))) > 0
+    assert len(table) == len(json.loads((folder / "archive.json").read_text())["runs"]) > 0
     assert set(table.status) == {"done"} and table.chamfer.notna().all()

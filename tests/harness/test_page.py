@@ -183,7 +183,7 @@ def test_effects_show_interval_direction_and_verdict_in_the_colour_of_the_rows_c
     assert interval.get_xdata() == pytest.approx([-0.52484, -0.47516], abs=1e-5)
     assert dot.get_xdata() == pytest.approx([-0.5])
     assert axes.get_title("left") == "← better"
-    assert {"better", "incomplete", "Verdicts about these scenes"} <= set(texts_in(figures["effects"]))
+    assert {"_good", "better", "broken", "incomplete"} <= set(texts_in(figures["effects"]))
     for name in ("training", "precision_recall"):
         assert [text.get_text() for text in figures[name].legends[0].texts] == ["base", "_good", "broken"]
         colors = [line.get_color() for line in figures[name].axes[0].lines]

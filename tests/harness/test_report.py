@@ -10,9 +10,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from surfel.config.groups import REPORTS, SWEEPS, yaml_names
+from surfel import configure
+from surfel.config.groups import OUR_FOLDERS, REPORTS, SWEEPS, yaml_names
 from surfel.errors import SurfelError
 from surfel.harness.plan.compose import plan
+from surfel.harness.plan.sweep_file import rows_of
 from surfel.harness.report.archive import archive
 from surfel.harness.report.build import save_report
 from surfel.harness.report.published import quotations
@@ -20,6 +22,7 @@ from surfel.harness.report.summary import by_scene, changes, summary, unfinished
 from surfel.harness.store.layout import Layout
 from surfel.harness.store.metrics import METRICS
 from surfel.harness.store.sweep import Sweep
+from surfel.pipeline import open_benchmark
 from tests.harness.commands import call
 from tests.harness.sweeps import MEASURED, analyse, texts, write_sweep
 
@@ -117,8 +120,9 @@ def test_published_figures_stand_beside_ours_only_for_the_same_data_and_protocol
     "name", [name for name in yaml_names(SWEEPS) if name.startswith(("table", "paper")) and name != "table8"]
 )
 def test_each_published_row_that_a_sweep_names_exists(name):
-    runs, _, layout = plan([f"sweep={name}", "data.root=/data", "seed=0"])
-    found = quotations(layout, list({run.settings.data.scene for run in runs}))
+    rows, layout = rows_of(name, {}, OUR_FOLDERS)
+    (data,) = {f"data={axes['data'][0]}" for axes in rows.values()}
+    found = quotations(layout, open_benchmark(configure(data, "data.root=/data", "data.scene=all")).scenes())
     assert {quotation.after for quotation in found} >= {*layout.published_rows, layout.release_row} - {None} != set()
     assert all(any(metric == METRICS[layout.metrics[0]].published_as for _, metric in each.values) for each in found)
 
@@ -157,9 +161,9 @@ def test_the_committed_tables_are_rebuilt_byte_for_byte(tmp_path):
         file for name in ("report.md", "report.csv", "report.tex", ".report.*") for file in REPORTS.glob(f"*/{name}")
     ]
     committed = [file for file in committed if file.suffix != ".old"]
-    shutil.copytree(REPORTS, tmp_path / "reports", ignore=shutil.ignore_patterns("*report.*", "figures"))
+    shutil.copytree(REPORTS, tmp_path / "reports", ignore=shutil.ignore_patterns("*report.*", "figures", "tables"))
     call("report", "--no-page", cwd=tmp_path)
-    assert len(committed) == 4 * len(list(REPORTS.glob("*/sweep.json"))) > 0
+    assert len(committed) == 4 * len(list(REPORTS.glob("*/archive.json"))) > 0
     for file in committed:
         assert (tmp_path / file.relative_to(REPORTS.parent)).read_bytes() == file.read_bytes(), file
 
@@ -199,8 +203,8 @@ def test_with_a_swept_key_each_row_meets_the_baseline_of_its_own_value(tmp_path,
         "base depth=x": "baseline", "base depth=y": "baseline", "new depth=x": "worse", "new depth=y": "better",
     }  # fmt: skip
     assert analysis.effects["new depth=y"].difference == pytest.approx(-0.5)
-    assert "for the 2 rows compared" in " ".join(summary(analysis).notes)
-    assert save_report(Sweep.load(tmp_path), page=bool(baseline)).changes.rows()[0][:2] in (
+    assert "for 5 comparisons" in " ".join(summary(analysis).notes)
+    assert save_report(Sweep.load(tmp_path), page=False).changes.rows()[0][:2] in (
         ["new depth=x", "base depth=x"], ["new depth=y", "base depth=y"],
     )  # fmt: skip
 
@@ -219,8 +223,9 @@ def gaps_with(p_value):
     return gaps
 
 
-@pytest.mark.parametrize(("p_value", "verdict"), [(0.02, "better"), (0.03, "not resolved")])
-def test_the_correction_spans_all_the_baselines(tmp_path, p_value, verdict):
+@pytest.mark.parametrize(("p_value", "verdict"), [(0.015, "better"), (0.02, "not resolved")])
+def test_the_correction_spans_all_the_baselines_and_the_grid_s_effects(tmp_path, p_value, verdict):
+    """Of the five comparisons, the effect of k and the interaction have no noise, so Holm's method leaves three."""
     gaps = {("base", "x"): [0] * 3, ("base", "y"): [0] * 3, ("new", "x"): gaps_with(p_value), ("new", "y"): NOISE}
     lines = [({"row": r, "k": k}, "scan24", n, 1 + gap) for (r, k), own in gaps.items() for n, gap in enumerate(own)]
     assert analyse(tmp_path, lines).verdicts["new k=x"] == verdict
@@ -281,7 +286,7 @@ def test_a_large_discarded_share_is_shown_and_marked_in_every_table(tmp_path):
     for name in ("table.md", "report.md", "report.html"):
         assert all(text in (tmp_path / name).read_text() for text in ("4.000 §", "72.0%", "§ In a run"))
     assert (tmp_path / "report.md").read_text().count("4.000 §") == 4
-    assert r"4.000 \S{}" in (tmp_path / "report.tex").read_text()
+    assert r"4.000\rlap{$^{\mathsection}$}" in (tmp_path / "report.tex").read_text()
     last = list(csv.DictReader((tmp_path / "table.csv").read_text().splitlines()))[-1]
     assert (last["chamfer"], last["completion_discarded"], last["note"]) == ("4.0", "0.72", "§ discards")
     assert {line["row"] for line in records(tmp_path) if line["discards"] == "True"} == {"top"}

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from matplotlib.figure import Figure
 
 from surfel.harness.report import outputs
 from surfel.harness.report.build import save_report
@@ -93,6 +94,7 @@ def test_the_first_version_s_files_are_rebuilt_unless_edited(sweep, caplog, edit
     for file in FIRST.iterdir():
         shutil.copyfile(file, sweep.folder / file.name)
     (sweep.folder / "table.csv").write_bytes(b"dist,chamfer,status\r\nl1,2.9,done\r\n")
+    Figure((10, 0.1)).savefig(sweep.folder / "figures/effects.png", dpi=200)
     file = sweep.folder / "report.md"
     if edit == "later":
         file.write_text(file.read_text().replace("3.276", "**3.276**"))

@@ -1,5 +1,7 @@
 """The verdicts against scipy's own tests, and against simulations whose truth is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -13,7 +15,9 @@ THESE, GENERAL = "these scenes", "scenes in general"
 
 
 def compare(rows, baseline, scope):
-    return statistics.compare({name: (row, baseline) for name, row in rows.items()}, scope)
+    effects = {name: statistics.estimate(row, baseline, scope) for name, row in rows.items()}
+    passed = statistics.resolved(effects, len(rows))
+    return {name: replace(effect, resolved=name in passed) for name, effect in effects.items()}
 
 
 def runs(values, first_seed=0):

@@ -132,8 +132,9 @@ def _report(sweep: Sweep, launch: Launch, found: dict[Run, State]) -> None:
         print(f"\n{table.text()}\n")
         if report and sum(not line[0].quoted for line in report.summary.lines) < len(sweep.runs):
             print(report.summary.text(), end="\n\n")
-        if report and report.changes.lines:
-            print(report.changes.text(), end="\n\n")
+        for more in (report.effects, report.changes) if report else ():
+            if more.lines:
+                print(more.text(), end="\n\n")
         print(f"The tables and each run's files are in {sweep.folder}")
     if report and report.page:
         print(f"Its page is {report.page}")

@@ -46,7 +46,7 @@ def plan(arguments: list[str], config_folder: Path | None = None, multirun: bool
     for name, axes in rows.items():
         compared = {loss for row in (rows if baseline_is_empty else [name]) for each in losses[row] for loss in each}
         for choices, swept, settings, launch in _cells(axes, composer, compared):
-            labels = ({"row": name} if sweep else {}) | {key: value for key, value in choices.items() if key in swept}
+            labels = ({"row": name} if name else {}) | {key: value for key, value in choices.items() if key in swept}
             runs.append(Run(Path(), labels, [f"{key}={value}" for key, value in choices.items()], plain(settings)))
             shared.append((launch, settings.device, settings.plugins))
             if shared[-1] != shared[0]:
@@ -57,7 +57,7 @@ def plan(arguments: list[str], config_folder: Path | None = None, multirun: bool
         hint = suggestion(unknown[0], known) or " A figure of your own is listed under `better` in its part's YAML."
         raise SurfelError(f"In {sweep}: {unknown[0]} is not a metric.{hint}")
     _refuse_a_table_of_twins(runs)
-    return Plan(runs, launch, layout)
+    return Plan(_with_each_file_once(runs), launch, layout)
 
 
 def _cells(axes: Axes, composer: HydraComposer, losses: set[str]) -> Iterator[tuple[dict, list[str], Settings, Launch]]:
@@ -78,6 +78,14 @@ def _cells(axes: Axes, composer: HydraComposer, losses: set[str]) -> Iterator[tu
         for scene in open_benchmark(settings).scenes() or [""]:
             own = others | {"data.scene": scene or "null"}
             yield own, [*swept, "data.scene"] if scene else swept, *compose(own)
+
+
+def _with_each_file_once(runs: list[Run]) -> list[Run]:
+    """Somebody's file has no seeds, unless its path follows them."""
+    kept: dict[object, Run] = {}
+    for run in runs:
+        kept.setdefault((run.row, json.dumps(run.config | {"seed": None})) if run.given_file else run, run)
+    return list(kept.values())
 
 
 def _refuse_a_table_of_twins(runs: list[Run]) -> None:

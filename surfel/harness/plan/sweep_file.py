@@ -13,7 +13,7 @@ from surfel.data.paths import locate
 from surfel.errors import SurfelError, suggestion
 from surfel.harness.config import LAUNCH_KEYS
 from surfel.harness.plan.overrides import PATH_KEYS, Axes, parse
-from surfel.harness.store.layout import Layout
+from surfel.harness.store.layout import Layout, check_tex
 
 _SAME_PROTOCOL = ("data.root", "data.truth", "data.scene", "data.lpips", "seed", "device", "plugins")
 
@@ -22,27 +22,34 @@ _SAME_PROTOCOL = ("data.root", "data.truth", "data.scene", "data.lpips", "seed",
 class Row:
     name: str
     overrides: list[str] = field(default_factory=list)
+    tex: str | None = None  # its name in the LaTeX, which is not escaped
     published: str | None = None  # its name in the paper's table
     release: bool = False  # whether the release's own figures belong with it
     note: str | None = None  # how the paper's protocol differs for this row
 
+    def __post_init__(self) -> None:
+        check_tex(self.tex or "")
+
 
 @dataclass(frozen=True)
 class SweepFile:
-    rows: list[Row]
+    rows: list[Row] = field(default_factory=list)  # without any, the swept keys of `overrides` make the rows
     overrides: list[str] = field(default_factory=list)
     scenes: list[str] = field(default_factory=list)
     seeds: list[int] = field(default_factory=list)
     title: str = ""
     metrics: list[str] = field(default_factory=list)
     baseline: str | None = None
+    views: list[str] = field(default_factory=list)
     groups: dict[str, list[str]] = field(default_factory=dict)
     published: str | None = None
 
     def __post_init__(self) -> None:
         names = [row.name for row in self.rows]
-        if not names or len(set(names)) < len(names):
-            raise SurfelError("it needs at least one row, and each row a name of its own.")
+        if not (names or self.overrides):
+            raise SurfelError("it needs at least one row, or `overrides` that sweep a key.")
+        if len({*names} - {""}) < len(names):
+            raise SurfelError("each row needs a name of its own.")
         if self.baseline not in (None, *names):
             raise SurfelError(f"its baseline {self.baseline} is not a row.{suggestion(str(self.baseline), names)}")
 
@@ -50,7 +57,8 @@ class SweepFile:
         """`changed` are the keys that the command line sets differently."""
         of_runs = [key for key in changed if re.split(r"[./]", key)[0] not in (*LAUNCH_KEYS, "hydra")]
         departures = [key for key in of_runs if key not in _SAME_PROTOCOL]
-        layout = Layout(self.title, self.metrics, self.baseline, self.groups)
+        tex_names = {row.name: row.tex for row in self.rows if row.tex}
+        layout = Layout(self.title, self.metrics, self.baseline, self.views, tex_names, groups=self.groups)
         if not self.published or departures:
             return replace(layout, unpublished_because=departures if self.published else [])
         return replace(
@@ -98,7 +106,7 @@ def rows_of(sweep: str, typed: Axes, folders: Sequence[Path]) -> tuple[dict[str,
         common["data.scene"] = ["all"] if other_data else file.scenes
     if file.seeds:
         common["seed"] = list(map(str, file.seeds))
-    return {name: common | axes | typed for name, axes in own.items()}, file.layout(changed)
+    return {name: common | axes | typed for name, axes in (own or {"": {}}).items()}, file.layout(changed)
 
 
 def _read(path: Path) -> object:

@@ -1,8 +1,7 @@
-"""Keeps a sweep's result files, without its models and meshes and without the paths of this machine."""
+"""Keeps a sweep's results in one file, without its models and meshes and without the paths of this machine."""
 
 import re
-import shutil
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +9,8 @@ from surfel.errors import SurfelError
 from surfel.harness.plan.overrides import PATH_KEYS
 from surfel.harness.store.differences import flat
 from surfel.harness.store.layout import Layout
-from surfel.harness.store.result import CURVES, Result
-from surfel.harness.store.sweep import Sweep, file_name
+from surfel.harness.store.stage import Stage
+from surfel.harness.store.sweep import ArchivedRun, Run, Sweep, file_name
 
 _START = r"(?:~|\.\.?)?/(?=[^\s/])"
 # A path that is a whole value or is quoted may hold spaces. One in a sentence or a list ends with its word.
@@ -24,7 +23,7 @@ def archive(sweep: Sweep, folder: Path) -> Sweep:
         raise SurfelError(f"{folder} exists. Remove it first, or choose another folder.")
     # A root keeps its bare name, which may be its scene's.
     roots = (str(flat(run.config).get("data.root")) for run in sweep.runs)
-    names = {str(sweep.folder): "."} | {root: Path(root).name for root in roots if "/" in root}
+    names = {str(run.folder.parent): "." for run in sweep.runs} | {x: Path(x).name for x in roots if "/" in x}
 
     def short(path: str) -> str:
         """Two files of one name stay apart, since they may be all that tells two rows apart."""
@@ -45,17 +44,16 @@ def archive(sweep: Sweep, folder: Path) -> Sweep:
             value = re.sub(rf"(?<![\w/]){re.escape(path)}(?![\w-])", names[path].replace("\\", r"\\"), value)
         return _PATH.sub(lambda found: short(found[0]), value)
 
-    copies = []
+    copies: dict[str, Run] = {}
     for run in sweep.runs:
-        config, axes = clean(run.config), clean(run.axes)
-        name = run.folder.name if axes == run.axes else file_name(",".join(map("=".join, sorted(axes.items()))))
-        stages = {key: replace(stage, folder=folder.parent / stage.folder.relative_to(sweep.folder.parent))
-                  for key, stage in run.stages.items()}  # fmt: skip
-        copy = replace(run, folder=folder / name, axes=axes, config=config, stages=stages)
-        copies.append(replace(copy, overrides=clean(run.overrides)))
-        if result := run.result():
-            Result(**clean(asdict(result))).save(copy.folder)
-            if (run.folder / CURVES).is_file():
-                shutil.copyfile(run.folder / CURVES, copy.folder / CURVES)
-    Sweep(folder, copies, Layout(**clean(asdict(sweep.layout)))).save()
+        config = clean(run.config)  # first, since only there does a path with spaces stand alone
+        axes, result, out = clean(run.axes), run.result(), run.folder.parents[1]
+        name = file_name(",".join(map("=".join, sorted(axes.items()))) or "run")
+        name += f"-{len(copies)}" * (name in copies)  # as among runs that were copied together
+        stages = {key: Stage(folder.parent / stage.folder.relative_to(out)) for key, stage in run.stages.items()}
+        copies[name] = ArchivedRun(
+            folder / name, axes, clean(run.overrides), config, stages, run.inputs, run.older_code, run.codes,
+            run.scoring, kept_result=clean(asdict(result)) if result else None, kept_curves=run.curves(),
+        )  # fmt: skip
+    Sweep(folder, list(copies.values()), Layout(**clean(asdict(sweep.layout)))).save_archive()
     return Sweep.load(folder)

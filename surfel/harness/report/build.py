@@ -7,42 +7,52 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from surfel.digest import digest, file_digest
-from surfel.harness.report import summary
+from surfel.harness.report import records, summary
 from surfel.harness.report.analysis import Analysis
 from surfel.harness.report.formats import Table, as_csv, as_markdown
 from surfel.harness.report.outputs import Outputs
 from surfel.harness.report.table import save_table
 from surfel.harness.store.differences import flat
-from surfel.harness.store.result import CURVES, FILE, MESH, MODEL
+from surfel.harness.store.result import MESH, MODEL
 from surfel.harness.store.sweep import Sweep
 
-RUN_FILES = {FILE: -1, "log.txt": 0, CURVES: -1, MODEL: 2**16, MESH: 2**16}  # with the bytes that tell versions apart
+RUN_FILES = {"log.txt": 0, MODEL: 2**16, MESH: 2**16}  # with the bytes that tell versions apart
 
 
 @dataclass(frozen=True)
 class Report:
     runs: Table  # as `save_table` returns it
     summary: Table
-    changes: Table  # this and the next may have no lines
+    effects: Table  # of a grid. This and the next two may have no lines
+    changes: Table
     unfinished: Table
-    files: list[Path]  # the Markdown, the LaTeX and the CSV
+    files: list[Path]  # the Markdown, the LaTeX and the CSV, and then those in tables/
     page: Path | None
 
 
-def save_report(sweep: Sweep, page: bool = True, general: bool = False, plugins: Path | None = None) -> Report:
+def save_report(
+    sweep: Sweep, page: bool = True, general: bool = False, plugins: Path | None = None, whole: Sweep | None = None
+) -> Report:
     """Writes the tables and, with `page`, the page. A page that is up to date is kept, and one that is not never is.
 
     `general` asks for verdicts about scenes in general. `plugins` is the one folder whose code may be run for pictures.
+    If `sweep` is a part that was chosen of `whole`, the table of runs still lists the whole.
     """
-    runs, analysis = save_table(sweep), Analysis(sweep, general)
-    first, changes, unfinished = summary.summary(analysis), summary.changes(analysis), summary.unfinished(analysis)
-    tables = [table for table in (first, changes, *summary.by_scene(analysis), unfinished) if table.lines]
+    analysis, runs = Analysis(sweep, general), save_table(whole or sweep)
+    first, effects = summary.summary(analysis), summary.grid_effects(analysis)
+    changes, unfinished = summary.changes(analysis), summary.unfinished(analysis)
+    tables = [table for table in (first, effects, changes, *summary.by_scene(analysis), unfinished) if table.lines]
     markdown = [f"# {as_markdown(analysis.title)}\n", *(f"## {as_markdown(x.title)}\n\n{x.markdown()}" for x in tables)]
-    preamble = "% Needs \\usepackage{booktabs, graphicx} and \\usepackage[T1]{fontenc}.\n"
-    latex = [preamble, *(table.latex(analysis.title) for table in tables)]
-    texts = {"md": "\n".join(markdown), "tex": "\n".join(latex), "csv": as_csv(summary.records(analysis))}
+    texts = {
+        "report.md": "\n".join(markdown),
+        "report.tex": first.tex,
+        "report.csv": as_csv(records.of_means(analysis)),
+    }
+    texts |= {f"tables/{table.name}.tex": table.tex for table in tables if table.name}
+    if effects.lines:
+        texts["tables/effects.csv"] = as_csv(records.of_effects(analysis))
     outputs = Outputs(sweep.folder, "report")
-    files = [outputs.write(f"report.{suffix}", text.encode()) for suffix, text in texts.items()]
+    files = [outputs.write(name, text.encode()) for name, text in texts.items()]
     outputs.finish()
 
     # A page that was drawn with the user's plugins also serves a command that names none.
@@ -55,7 +65,7 @@ def save_report(sweep: Sweep, page: bool = True, general: bool = False, plugins:
 
             path = save_page(analysis, tables, outputs, plugins)
         outputs.finish(fingerprints if page else ())
-    return Report(runs, first, changes, unfinished, files, path)
+    return Report(runs, first, effects, changes, unfinished, files, path)
 
 
 def _inputs(sweep: Sweep) -> list[object]:
@@ -65,6 +75,7 @@ def _inputs(sweep: Sweep) -> list[object]:
     for run in sweep.runs:
         paths = [value for value in flat(run.config).values() if isinstance(value, str) and value.startswith("/")]
         found += [run.folder.name, run.overrides, run.config, [os.access(path, os.R_OK) for path in paths]]
+        found += [(result := run.result()) and vars(result), run.curves()]
         for name in (name for name in RUN_FILES if (run.folder / name).is_file()):
             with (run.folder / name).open("rb") as file:
                 found += [name, sha256(file.read(RUN_FILES[name])).hexdigest(), RUN_FILES[name] and file.seek(0, 2)]

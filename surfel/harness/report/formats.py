@@ -1,10 +1,11 @@
-"""A table, and its forms as terminal text, Markdown, booktabs LaTeX and CSV. A user's text stays text in each."""
+"""A table, and its forms as terminal text, Markdown and CSV. A user's text stays text in each."""
 
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 from tabulate import tabulate
 
@@ -14,16 +15,11 @@ from surfel.harness.store.sweep import Run
 INCOMPLETE, MIXED, DISCARDS = "†", "‡", "§"
 _MARKS = {
     INCOMPLETE: "Some of its runs are missing or failed. A mean takes only the seeds that finished all its scenes.",
-    MIXED: "Some of its runs have another protocol, or come from other code, than the rest.",
+    MIXED: "Some of its runs have another protocol or truth, or come from other code, than the rest.",
     DISCARDS: f"In a run, the protocol discarded {LARGE_SHARE:.0%} or more of the distances as too large, so the "
     "figure understates the error.",
 }
-_LATEX = {
-    **{character: f"\\{character}" for character in "#$%&_{}"},
-    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}",
-    ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$", "†": r"\dag{}", "‡": r"\ddag{}", "§": r"\S{}",
-    "→": r"$\to$",
-}  # fmt: skip
+_NUMBER = re.compile(r"((?:(?<![\w.])-)?\d+(?:\.\d+)?(?:e[-+]?\d+)?)")
 
 
 @dataclass(frozen=True)
@@ -33,6 +29,11 @@ class Cell:
     runs: Sequence[Run] = ()  # those behind it
     marks: str = ""
     quoted: bool = False  # on a row's name: its figures are somebody else's
+    baseline: bool = False  # on a row's name
+    best: bool = False  # of its column
+    metric: str = ""  # on a mean, as is the next
+    seeds: Mapping[int, float] = field(default_factory=dict)  # each seed's value; a file has none
+    tex: str | None = None  # stands for the text in LaTeX, as it is
 
     def __str__(self) -> str:
         return f"{self.text} {self.marks}" if self.marks else self.text
@@ -44,6 +45,8 @@ class Table:
     header: list[str]
     lines: list[list[Cell]]
     remarks: Sequence[str] = ()
+    name: str = ""  # of its LaTeX file
+    tex: str = ""  # that file's content; only the tables that could go into a paper have one
 
     @property
     def notes(self) -> list[str]:
@@ -54,6 +57,16 @@ class Table:
     @property
     def numeric(self) -> list[bool]:
         return [any(cell.value is not None for cell in column) for column in zip(*self.lines, strict=True)]
+
+    @property
+    def ranks(self) -> list[list[int | None]]:
+        """Each cell's place in the ascending order of its column. An empty one has none."""
+        columns = []
+        for numeric, cells in zip(self.numeric, zip(*self.lines, strict=True), strict=True):
+            keys: list[Any] = [x.value if numeric else _order(x.text) if x.text else None for x in cells]
+            places = {key: place for place, key in enumerate(sorted({*keys} - {None}))}
+            columns.append([places.get(key) for key in keys])
+        return [list(line) for line in zip(*columns, strict=True)]
 
     def rows(self) -> list[list[str | float | None]]:
         """With the figures as numbers, and None in an empty cell."""
@@ -68,20 +81,6 @@ class Table:
 
     def markdown(self) -> str:
         return self.text("pipe", as_markdown) + "\n"
-
-    def latex(self, heading: str) -> str:
-        def line(cells: Iterable[Cell | str], italic: bool = False) -> str:
-            # The braces keep a leading [ or * from being read as an argument of the line break before it.
-            return " & ".join((r"\textit{%s}" if italic else "{%s}") % _as_latex(str(cell)) for cell in cells) + r" \\"
-
-        caption = _as_latex(" ".join([f"{heading}. {self.title}.", *self.notes]))
-        return "\n".join([
-            r"\begin{table*}", r"\centering", rf"\caption{{{caption}}}",
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            rf"\begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in self.numeric)}}}",
-            r"\toprule", line(self.header), r"\midrule", *(line(cells, cells[0].quoted) for cells in self.lines),
-            r"\bottomrule", r"\end{tabular}}", r"\end{table*}", "",
-        ])  # fmt: skip
 
 
 def as_csv(rows: Iterable[Iterable[object]]) -> str:
@@ -98,5 +97,6 @@ def as_markdown(text: str) -> str:
     return re.sub(r"[\\`*\[\]<>&|~$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.splitlines()))
 
 
-def _as_latex(text: str) -> str:
-    return " ".join(text.split()).translate(str.maketrans(_LATEX))
+def _order(text: str) -> tuple[str | float, ...]:
+    """Words and numbers in turn, so that weight=0.05 comes before weight=0.1."""
+    return tuple(float(x) if place % 2 else x.casefold() for place, x in enumerate(_NUMBER.split(text)))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from surfel.files import replacing, write_text
 
+_PLACES = ("table.*", "report.*", "tables*/*", "figures*/*")
 # The first version kept no record, so its files are known by their form.
 _FORMS = {
     "table": {
@@ -37,7 +38,7 @@ class Outputs:
     def __init__(self, folder: Path, group: str) -> None:
         self.folder, self._record = folder, folder / f".{group}.sha256"
         self._lines = self._record.read_text(errors="replace").splitlines() if self._record.exists() else []
-        candidates = [*folder.glob("table.*"), *folder.glob("report.*"), *folder.glob("figures*/*")]
+        candidates = [path for pattern in _PLACES for path in folder.glob(pattern)]
         recorded = [path for path in candidates if any(line[66:] == self._name(path) for line in self._lines)]
         self._ours = [path for path in recorded if self._line(path) in self._lines]
         self._left = dict.fromkeys((path for path in recorded if path not in self._ours), "It is out of date.")

@@ -8,7 +8,7 @@ from surfel.harness.store.differences import flat
 from surfel.harness.store.layout import Layout
 from surfel.harness.store.sweep import Run
 
-PAPER, RELEASE = "arXiv 2403.17888v3", "the README of the authors' release, at commit 1920a23"
+PAPER, RELEASE, RELEASE_COMMIT = "arXiv 2403.17888v3", "the README of the authors' release", "1920a23"
 _FULL_TABLE = {"dtu": "tab1", "tnt": "tab2", "mipnerf360": "tab9", "nerf_synthetic": "tab7"}  # lists every scene
 
 

@@ -1,45 +1,66 @@
 """The tables of a sweep's report, whose cells are means over its runs."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
+from surfel.harness.report import notes, paper
 from surfel.harness.report.analysis import Analysis
-from surfel.harness.report.formats import DISCARDS, INCOMPLETE, MIXED, Cell, Table
-from surfel.harness.report.published import departures, quotations
-from surfel.harness.report.statistics import MAX_NEEDED
-from surfel.harness.report.table import row_of, scene_of
+from surfel.harness.report.formats import Cell, Table
+from surfel.harness.report.published import Quotation, departures, quotations
+from surfel.harness.report.statistics import MAX_NEEDED, Effect
+from surfel.harness.report.table import scene_of
 from surfel.harness.store import differences
-from surfel.harness.store.metrics import LARGER_BY, METRICS
+from surfel.harness.store.metrics import METRICS
+from surfel.harness.store.sweep import Run, file_name
 
 MAX_CHANGES = 4  # that are spelled out for a row
 
 
 def summary(analysis: Analysis) -> Table:
-    names = [name for name in analysis.metrics if analysis.has_mean(name)]
-    scenes, main = analysis.scenes_with, analysis.primary or next(iter(names), None)
-    lines = {}
-    for row in analysis.rows:
-        seeds = analysis.mean(row, scenes[main], main).seeds if main else 0
-        lines[row] = [*(_mean(analysis, row, scenes[name], name) for name in names), Cell(str(seeds), seeds)]
-    header = [*(analysis.metrics[name].heading for name in names), "Seeds"]
-    notes = list(_remarks(analysis))
+    metrics = {name: metric for name, metric in analysis.metrics.items() if analysis.has_mean(name)}
+    lines, quoted = _lines(analysis, [("mean", analysis.scenes_with[name], name) for name in metrics])
+    seeds = {row: analysis.seed_count(row) for row in analysis.rows}
+    counts = {row: [Cell("file" if row in analysis.files and n else str(n), n)] for row, n in seeds.items()}
+
+    table = Table("Summary", ["Row", *(x.heading for x in metrics.values())], lines, [*notes.on_means(analysis)])
+    table = _extended(table, ["Seeds"], counts)
+    short = Table("", ["Method", *map(paper.heading, metrics.values())], lines, [*notes.caption(analysis, metrics)])
+    if len({cell.text for (cell,) in counts.values()}) > 1:
+        short = _extended(short, ["Seeds"], counts)
     if analysis.primary and len(analysis.rows) > 1:
-        unit = "Seeds" if analysis.scope == "these scenes" else "Scenes"
-        header += ["Difference [95 %]", "Verdict", f"{unit} needed"]
-        lines = {row: cells + _comparison(analysis, row) for row, cells in lines.items()}
-        notes += _verdict_notes(analysis, unit.lower())
-    return _with_quotations(analysis, "Summary", header, lines, notes, [("mean", name) for name in names])
+        cells = {row: _comparison(analysis, analysis.verdicts[row], analysis.effects.get(row)) for row in analysis.rows}
+        table = _extended(table, _comparison_header(analysis), cells, notes.on_verdicts(analysis))
+        if any(effect.pairs > 1 for effect in analysis.effects.values()):
+            short = _extended(short, ["Δ", "Verdict"], cells, notes.caption_on_differences(analysis))
+    return _finished(analysis, table, short, quoted)
+
+
+def grid_effects(analysis: Analysis) -> Table:
+    """It has no lines unless the rows fill a grid."""
+    title, header = "Main effects and interactions", ["Effect", *_comparison_header(analysis)]
+    if not (analysis.grid and analysis.primary):
+        return Table(title, header, [])
+    lines = [
+        [paper.term_name(analysis, term), *_comparison(analysis, found.verdict, found.effect)]
+        for term, found in analysis.terms.items()
+    ]
+    table = Table(title, header, lines, [*notes.on_effects(analysis, analysis.grid)])
+    short = Table(title, ["Effect", "Δ", "Verdict"], [line[:3] for line in lines])
+    short = replace(short, remarks=[*notes.caption_on_effects(analysis, analysis.grid)])
+    return paper.with_latex(analysis, table, short, "effects")
 
 
 def by_scene(analysis: Analysis) -> Iterator[Table]:
     """A table for each metric but the costs, unless it would only repeat the summary."""
     for name, metric in analysis.metrics.items():
-        columns = _columns(analysis, name)
-        lines = {row: [_mean(analysis, row, scenes, name) for _, scenes in columns] for row in analysis.rows}
-        header = [heading for heading, _ in columns]
-        table = _with_quotations(analysis, f"{metric.heading} by scene", header, lines, [], [(x, name) for x in header])
-        if (metric.better or name not in METRICS) and (len(analysis.scenes) > 1 or len(table.lines) > len(lines)):
-            yield table
+        lines, quoted = _lines(analysis, [(*column, name) for column in analysis.columns(name)])
+        if (metric.better or name not in METRICS) and (len(analysis.scenes) > 1 or quoted):
+            header = [heading for heading, _ in analysis.columns(name)]
+            table = Table(f"{metric.heading} by scene", ["Row", *header], lines, [*notes.on_baselines(analysis)])
+            header = ["Method", *paper.scene_headings(analysis.scenes, header)]
+            short = Table(f"{paper.heading(metric)} by scene", header, lines, [*notes.caption(analysis, [name])])
+            yield _finished(analysis, table, short, quoted, file_name(f"{name}_by_scene"))
 
 
 def changes(analysis: Analysis) -> Table:
@@ -48,12 +69,10 @@ def changes(analysis: Analysis) -> Table:
     for row, base in analysis.baselines.items():
         found: dict[str, str] = {}
         for scene in (scene for scene in analysis.rows[row] if scene in analysis.rows[base]):
-            for key, change in differences.changes(*(analysis.runs(x, [scene])[0].config for x in (base, row))).items():
+            for key, change in _changes(*(analysis.runs(x, [scene])[0] for x in (base, row))).items():
                 found[key] = change if found.get(key, change) == change else "differs by scene"
-        # A recipe is only a name for other settings.
-        keys = [key for key in found if key not in ("seed", "recipe")]
-        texts = [f"{key} {found[key]}" for key in keys[:MAX_CHANGES]]
-        if rest := [key.split(".")[0] for key in keys[MAX_CHANGES:]]:
+        texts = [f"{key} {change}" for key, change in found.items()][:MAX_CHANGES]
+        if rest := [key.split(".")[0] for key in found][MAX_CHANGES:]:
             texts.append(f"and {len(rest)} more, in {', '.join(dict.fromkeys(rest))}")
         if row != base:
             lines.append([Cell(row), Cell(base), Cell("; ".join(texts) or "no setting")])
@@ -62,7 +81,7 @@ def changes(analysis: Analysis) -> Table:
 
 def unfinished(analysis: Analysis) -> Table:
     lines = [
-        [Cell(row_of(run) if run.config else run.folder.name, runs=[run]), Cell(scene_of(run)),
+        [Cell(run.row if run.config else run.folder.name, runs=[run]), Cell(scene_of(run)),
          Cell(str(run.config.get("seed", ""))), Cell(result.status if result else "missing"),
          Cell((result and result.reason) or "")]
         for run, result in analysis.results.items() if run not in analysis.done
@@ -70,96 +89,76 @@ def unfinished(analysis: Analysis) -> Table:
     return Table("Runs that are not done", ["Row", "Scene", "Seed", "Status", "Reason"], lines)
 
 
-def records(analysis: Analysis) -> Iterator[list[object]]:
-    """Our own figures as numbers, one line for each row, scene and metric. The scene `mean` carries the verdict."""
-    header = "row scene metric mean sd n complete mixed verdict verdict_about difference low high needed"
-    yield [*header.split(), "baseline", "same_as", "discards"]
-    columns = [(name, *column) for name in analysis.metrics for column in _columns(analysis, name)]
-    for row, (name, heading, scenes) in ((row, column) for row in analysis.rows for column in columns):
+def _changes(base: Run, run: Run) -> dict[str, str]:
+    found = differences.changes(base.config, run.config)
+    if not (base.given_file or run.given_file):
+        return {key: x for key, x in found.items() if key not in ("seed", "recipe")}  # a recipe only names other keys
+    # How a file was trained is not known, so only what is done with it here can be said to differ.
+    meshed = not (base.config.get("mesh_file") or run.config.get("mesh_file"))
+    paths = {key: x.replace(scene_of(run), "SCENE") for key, x in found.items() if key in ("mesh_file", "surfels_file")}
+    return paths | {key: x for key, x in found.items() if key.startswith(("data.", "mesh.") if meshed else "data.")}
+
+
+def _lines(analysis: Analysis, columns: list[tuple[str, list[str], str]]) -> tuple[list[list[Cell]], list[Quotation]]:
+    """Each row's means, with its quotations under it. A column is a heading, its scenes and its metric."""
+    cells = [_column(analysis, scenes, metric) for _, scenes, metric in columns]
+    quoted = [] if departures(analysis.layout, list(analysis.results)) else quotations(analysis.layout, analysis.scenes)
+    lines, shown = [], []
+    for row in [*analysis.rows, None]:
+        if row is not None:
+            is_baseline = analysis.baselines[row] == row and len(analysis.rows) > 1
+            lines.append([Cell(row, baseline=is_baseline), *(column[row] for column in cells)])
+        for quotation in (quotation for quotation in quoted if quotation.after == row):
+            texts = [quotation.values.get((x, analysis.metrics[name].published_as or ""), "") for x, _, name in columns]
+            if any(texts):
+                figures = [Cell(text, float(text) if text else None) for text in texts]
+                lines.append([Cell(f"{quotation.name} (quoted)", quoted=True), *figures])
+                shown.append(quotation)
+    return lines, shown
+
+
+def _column(analysis: Analysis, scenes: list[str], name: str) -> dict[str, Cell]:
+    """The best figure ties with those that print the same. It wins nothing if it is in doubt, or if all rows tie."""
+    metric, cells, printed = analysis.metrics[name], {}, {}
+    for row in analysis.rows:
         mean = analysis.mean(row, scenes, name)
-        line: list[object] = [row, heading, name, mean.value, mean.deviation, mean.seeds]
-        line += [INCOMPLETE not in mean.marks, MIXED in mean.marks]
-        if (heading, name) == ("mean", analysis.primary):
-            effect = analysis.effects.get(row)
-            line += [analysis.verdicts[row], analysis.scope]
-            line += [effect.difference, *effect.interval, effect.needed] if effect else []
-        line += [None] * (len(header.split()) - len(line))
-        line += [analysis.baselines[row], twin if (twin := analysis.twins[row]) != row else "", DISCARDS in mean.marks]
-        yield [(None if math.isnan(x) else float(f"{x:.6g}")) if isinstance(x, float) else x for x in line]
+        texts = [format(number, metric.form) for number in (mean.value, mean.deviation) if number is not None]
+        seeds = {} if row in analysis.files else mean.by_seed
+        cells[row] = Cell(" ± ".join(texts) or "-", mean.value, mean.runs, mean.marks, metric=name, seeds=seeds)
+        if texts:
+            printed[row] = metric.better * float(texts[0].removesuffix("%"))
+    top = [row for row in printed if printed[row] == max(printed.values())]
+    for row in top if len(top) < len(printed) else ():
+        if not cells[row].marks and not (metric.shares and analysis.verdicts[row] == "discards more"):
+            cells[row] = replace(cells[row], best=True)
+    return cells
 
 
-def _columns(analysis: Analysis, metric: str) -> list[tuple[str, list[str]]]:
-    scenes = analysis.scenes_with[metric]
-    means = [*analysis.layout.groups.items(), ("mean", scenes)] if analysis.has_mean(metric) else []
-    return [*((scene, [scene]) for scene in scenes), *((name, x) for name, x in means if x and {*x} <= {*scenes})]
+def _comparison_header(analysis: Analysis) -> list[str]:
+    return ["Difference [95 %]", "Verdict", f"{notes.counted(analysis).title()} needed"]
 
 
-def _mean(analysis: Analysis, row: str, scenes: list[str], metric: str) -> Cell:
-    mean, form = analysis.mean(row, scenes, metric), analysis.metrics[metric].form
-    numbers = [format(number, form) for number in (mean.value, mean.deviation) if number is not None]
-    return Cell(" ± ".join(numbers) or "-", mean.value, mean.runs, mean.marks)
-
-
-def _comparison(analysis: Analysis, row: str) -> list[Cell]:
-    verdict, effect = Cell(analysis.verdicts[row]), analysis.effects.get(row)
+def _comparison(analysis: Analysis, verdict: str, effect: Effect | None) -> list[Cell]:
     if effect is None:
-        return [Cell(), verdict, Cell()]
+        return [Cell(), Cell(verdict), Cell()]
     form = f"+{analysis.metrics[analysis.primary].form}"
     difference, low, high = (format(number, form) for number in (effect.difference, *effect.interval))
     if math.isnan(effect.error):
-        return [Cell(difference, effect.difference), verdict, Cell("at least 2")]
+        return [Cell(difference, effect.difference), Cell(verdict), Cell("at least 2")]
     needed = Cell(str(effect.needed or f"over {MAX_NEEDED}"), effect.needed or MAX_NEEDED + 1)
-    return [Cell(f"{difference} [{low}, {high}]", effect.difference), verdict, Cell() if effect.resolved else needed]
+    interval = Cell(f"{difference} [{low}, {high}]", effect.difference)
+    return [interval, Cell(verdict), Cell() if effect.resolved or effect.lone else needed]
 
 
-def _remarks(analysis: Analysis) -> Iterator[str]:
-    yield f"Mean ± SD over seeds, of the mean over {', '.join(analysis.scenes)}."
-    for name, metric in analysis.metrics.items():
-        if not analysis.has_mean(name):
-            yield f"{metric.heading} has no mean over scenes, since their units differ."
-        elif (scenes := analysis.scenes_with[name]) != analysis.scenes:
-            yield f"{metric.heading} is over {', '.join(scenes)} alone."
-    if analysis.done and (absent := [name for name in analysis.layout.metrics if name not in analysis.metrics]):
-        yield f"No run has {' or '.join(absent)}."
-    if protocols := {(result.scoring, scene_of(run)): None for run, result in analysis.done.items()}:
-        used = {protocol: ", ".join(x for own, x in protocols if own == protocol) for protocol, _ in protocols}
-        yield f"Protocol: {'; '.join(protocol + f' ({x})' * (len(used) > 1) for protocol, x in used.items())}."
-    if older := sum(bool(result.provenance.get("older_code")) for result in analysis.done.values()):
-        yield f"{older} of the runs reuse results of older code."
-    if keys := departures(analysis.layout, list(analysis.results)):
-        yield f"No published figure is shown, since these differ from the paper's protocol: {', '.join(keys)}."
-    if twins := [f"{row} is {twin}" for row, twin in analysis.twins.items() if row != twin]:
-        yield f"Rows that compute the same share their runs, and count once: {'; '.join(twins)}."
+def _extended(table: Table, header: list[str], cells: dict[str, list[Cell]], remarks: Iterable[str] = ()) -> Table:
+    """With more columns, which take the first of each row's `cells`, and in which a quotation has nothing."""
+    blank = [Cell()] * len(header)
+    lines = [line + (blank if line[0].quoted else cells[line[0].text][: len(header)]) for line in table.lines]
+    return replace(table, header=table.header + header, lines=lines, remarks=[*table.remarks, *remarks])
 
 
-def _verdict_notes(analysis: Analysis, unit: str) -> Iterator[str]:
-    about = "not about scenes in general" if unit == "seeds" else "of which these are taken as a random sample"
-    yield (
-        f"The difference is in {analysis.metrics[analysis.primary].heading} from {analysis.baseline_name}, paired "
-        f"by scene and by seed where the seeds match. The verdicts are about {analysis.scope}, {about}. They are "
-        f"corrected for the {analysis.comparisons} row{'s' * (analysis.comparisons != 1)} compared (Holm, 5 %); each "
-        f"interval is for its row alone. The last column estimates how many {unit} would resolve a true difference of "
-        "the size seen, 4 times in 5."
-    )
-    if any("discards" in verdict for verdict in analysis.verdicts.values()):
-        yield f"A lower error wins nothing if, on some scene, it discards over {LARGER_BY:.0%} more of the distances."
-
-
-def _with_quotations(
-    analysis: Analysis, title: str, header: list[str], ours: dict[str, list[Cell]], notes: list[str],
-    columns: list[tuple[str, str]],
-) -> Table:  # fmt: skip
-    """Puts each quotation under its row. `columns` gives each figure's scene and metric."""
-    quoted = [] if departures(analysis.layout, list(analysis.results)) else quotations(analysis.layout, analysis.scenes)
-    lines, shown = [], []
-    for row in [*ours, None]:
-        lines += [[Cell(row), *ours[row]]] if row is not None else []
-        for quotation in (quotation for quotation in quoted if quotation.after == row):
-            texts = [quotation.values.get((x, analysis.metrics[name].published_as or ""), "") for x, name in columns]
-            if any(texts):
-                cells = [Cell(x, float(x) if x else None) for x in texts] + [Cell()] * (len(header) - len(texts))
-                lines.append([Cell(f"{quotation.name} (quoted)", quoted=True), *cells])
-                shown.append(quotation)
-    if sources := " and ".join(dict.fromkeys(quotation.source for quotation in shown)):
-        notes = [*notes, f"Quoted rows were not measured here. They are from {sources}."]
-    return Table(title, ["Row", *header], lines, [*notes, *(f"{x.name}: {x.note}" for x in shown if x.note)])
+def _finished(analysis: Analysis, table: Table, short: Table, quoted: list[Quotation], name: str = "") -> Table:
+    """`short` is its form for a paper."""
+    table = replace(table, remarks=[*table.remarks, *notes.on_quotations(quoted)])
+    short = replace(short, remarks=[*short.remarks, *notes.on_quotations(quoted, short=True)])
+    return paper.with_latex(analysis, table, short, name)

@@ -17,9 +17,7 @@ if TYPE_CHECKING:
 
 
 def row_of(run: Run) -> str:
-    """The name of its row. Scenes and seeds repeat a row, and make no new one."""
-    axes = {key: value for key, value in run.axes.items() if key not in ("data.scene", "seed")}
-    return " ".join(value if key == "row" else f"{key}={value}" for key, value in axes.items()) or "default"
+    return run.row
 
 
 def scene_of(run: Run) -> str:

@@ -73,12 +73,17 @@ class Result:
         """None if there is no result. One that is damaged, in whatever way, raises a SurfelError."""
         path = folder / FILE
         try:
-            if (content := read_json(path, FORMAT)) is None:
-                return None
-            _adapter(_Nested).validate_python(content)
-            return _adapter(cls).validate_python(content)
+            content = read_json(path, FORMAT)
         except OSError as error:
             raise SurfelError(f"Cannot read {path}: {error.strerror}.") from error
+        return None if content is None else cls.checked(content, path)
+
+    @classmethod
+    def checked(cls, content: dict[str, Any], path: Path) -> Self:
+        """From what was read in the file at `path`."""
+        try:
+            _adapter(_Nested).validate_python(content)
+            return _adapter(cls).validate_python(content)
         except ValidationError as error:
             fault = error.errors()[0]
             raise SurfelError(f"{path} is damaged: {'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from error

@@ -39,15 +39,13 @@ def run(overrides: Sequence[str] = ()) -> "pd.DataFrame":
     return results(found["folder"]) if found["folder"] else pd.DataFrame()
 
 
-def results(folder: str | os.PathLike[str] = "runs") -> "pd.DataFrame":
-    """A row for each run of the sweep in this folder, or of all the sweeps in it, and a column for each metric."""
+def results(folder: str | os.PathLike[str] = "runs", *more: str | os.PathLike[str]) -> "pd.DataFrame":
+    """A row for each run of the sweeps that these folders are or hold, and a column for each metric."""
     from surfel.harness.report.table import data_frame
     from surfel.harness.store.differences import flat
-    from surfel.harness.store.sweep import Sweep, sweep_folders
+    from surfel.harness.store.sweep import Sweep, all_sweep_folders
 
-    if not (folders := sweep_folders(place := Path(folder).expanduser())):
-        raise SurfelError(f"There are no results in {place.absolute()}.")
-    sweeps = [Sweep.load(each) for each in folders]
+    sweeps = [Sweep.load(each) for each in all_sweep_folders([Path(x).expanduser() for x in (folder, *more)])]
     table, runs = data_frame(sweeps), [run for sweep in sweeps for run in sweep.runs]
     configs = [flat(run.config) for run in runs]
     # A swept number stands as its value, also in the runs of other sweeps.

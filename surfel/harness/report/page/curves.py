@@ -1,6 +1,7 @@
 """Training curves, and precision and recall against distance: a line of panels a scene, and a curve a row."""
 
 from collections.abc import Callable
+from io import StringIO
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ Means = dict[str, dict[str, pd.DataFrame]]  # by scene and row; indexed by the x
 
 
 def draw_training(section: Section) -> None:
-    having = [run for run in section.analysis.done if (run.folder / CURVES).exists()]
+    having = [run for run in section.analysis.done if run.curves() is not None]
     if means := _mean_curves(section, having, CURVES, _read_training):
         figure, panels = _figure(section.analysis, means)
         for (_, name), axes in panels.items():
@@ -50,9 +51,9 @@ def draw_precision_and_recall(section: Section) -> None:
 
 
 def _read_training(run: Run, _: Result) -> pd.DataFrame:
-    if not (run.folder / CURVES).read_bytes().endswith(b"\n"):
+    if not (text := run.curves() or "").endswith("\n"):
         raise ValueError("it is cut short")
-    return pd.read_csv(run.folder / CURVES, dtype=float, index_col=False).set_index("step")
+    return pd.read_csv(StringIO(text), dtype=float, index_col=False).set_index("step")
 
 
 def _read_scores(_: Run, result: Result) -> pd.DataFrame:
