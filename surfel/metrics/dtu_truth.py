@@ -9,12 +9,15 @@ import numpy as np
 from PIL import Image
 from scipy.io import loadmat
 
+from surfel.data.formats.idr import cameras_file
 from surfel.errors import SurfelError
 from surfel.metrics.reading import RELEASE_PAGE, finite, read_cloud, reading, require_files
 
 DTU_PAGE = "https://roboimagedata.compute.dtu.dk"
 MASK_SIZE = (1600, 1200)  # DTU's uncropped photos, which the projections map to
 BOX_MARGINS_MM = (60, 120)  # below and above: the protocol's are not equal
+# Where its folders are, by hand or as the archives unpack: in one place, or each in a folder of its own name.
+_PLACES = (".", "Points", "MVS?Data", "SampleSet/MVS?Data", "SampleSet/SampleSet/MVS?Data")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +55,10 @@ class TruthFiles:
             raise SurfelError(f"Cannot tell which DTU scan {scene_folder} is. Name it like scan24, or set until=mesh.")
         scan = int(named[1])
         return cls(
-            points=truth_root / "Points" / "stl" / f"stl{scan:03}_total.ply",
-            obs_mask=truth_root / "ObsMask" / f"ObsMask{scan}_10.mat",
-            plane=truth_root / "ObsMask" / f"Plane{scan}.mat",
-            cameras=scene_folder / "cameras.npz",
+            points=_find(truth_root, f"Points/stl/stl{scan:03}_total.ply"),
+            obs_mask=_find(truth_root, f"ObsMask/ObsMask{scan}_10.mat"),
+            plane=_find(truth_root, f"ObsMask/Plane{scan}.mat"),
+            cameras=cameras_file(scene_folder),
             masks=scene_folder / "mask",
         )
 
@@ -72,9 +75,11 @@ class TruthFiles:
 
     def check(self) -> None:
         """Raises now what would otherwise be found after training: missing files, and masks that fit no cameras."""
-        official = dict.fromkeys([self.points, self.obs_mask, self.plane], f"DTU's MVS data set, {DTU_PAGE}")
+        archives = {self.points: "Points.zip", self.obs_mask: "SampleSet.zip", self.plane: "SampleSet.zip"}
+        official = {path: f"{archive} of DTU's MVS data set, {DTU_PAGE}" for path, archive in archives.items()}
         prepared = dict.fromkeys([self.cameras, self.masks], f"the preprocessed scans linked from {RELEASE_PAGE}")
-        require_files(official | prepared)
+        advice = "Unpack Points.zip and SampleSet.zip side by side: beside the scans, or in DIR with data.truth=DIR."
+        require_files(official | prepared, *([] if all(map(Path.exists, official)) else [advice]))
         self._posed_masks()
 
     def files(self) -> list[Path]:
@@ -118,8 +123,8 @@ class TruthFiles:
     def _posed_masks(self) -> list[tuple[np.ndarray, Path]]:
         with reading(self.cameras), np.load(self.cameras) as file:
             count = sum(bool(re.fullmatch(r"world_mat_\d+", name)) for name in file.files)
-            matrices = [file[f"world_mat_{i}"].astype(np.float64) @ file[f"scale_mat_{i}"] for i in range(count)]
-            projections = finite(np.array(matrices), "a camera", count, 4, 4)[:, :3]
+            matrices = [file[f"world_mat_{i}"][:3].astype(np.float64) @ file[f"scale_mat_{i}"] for i in range(count)]
+            projections = finite(np.array(matrices), "a camera", count, 3, 4)
         paths = self._mask_files()
         if len(paths) != count:
             raise SurfelError(f"{self.masks} holds {len(paths)} PNG masks, but {self.cameras} has {count} cameras.")
@@ -128,3 +133,8 @@ class TruthFiles:
                 if image.size != MASK_SIZE:
                     raise ValueError(f"its size is {image.size}, but a mask must be the uncropped {MASK_SIZE}")
         return list(zip(projections, paths, strict=True))
+
+
+def _find(root: Path, name: str) -> Path:
+    """The file in the first of the usual places that has it, or else in `root`, to be reported as missing."""
+    return next((path for place in _PLACES for path in sorted(root.glob(f"{place}/{name}"))), root / name)

@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -7,8 +8,11 @@ from PIL import Image
 from scipy.io import savemat
 
 from surfel.errors import SurfelError
+from surfel.mesh.mesh import Mesh
 from surfel.metrics.dtu import TruthFiles, score
 from surfel.metrics.dtu_truth import ObservedRegion
+from surfel.pipeline import score_mesh
+from tests.harness.tiny import FIRST_STORE, copy_of_scan, placed
 from tests.mesh.shapes import sheet
 
 
@@ -30,9 +34,45 @@ def test_each_missing_file_is_listed_with_its_source(truth):
     truth.plane.unlink()
     with pytest.raises(SurfelError, match="until=mesh") as error:
         truth.check()
-    listed = str(error.value).splitlines()[1:]
+    _, *listed, advice = str(error.value).splitlines()
     assert [line.split()[0] for line in listed] == [str(truth.obs_mask), str(truth.plane)]
-    assert all("https://" in line for line in listed)
+    assert all("SampleSet.zip" in line and "https://" in line for line in listed)
+    assert "Points.zip and SampleSet.zip" in advice and "data.truth" in advice
+
+
+@pytest.mark.parametrize(
+    ("points", "masks"),
+    [
+        ("Points", "SampleSet/MVS Data/ObsMask"),
+        ("Points/Points", "SampleSet/SampleSet/MVS Data/ObsMask"),
+        ("SampleSet/MVS Data/Points", "SampleSet/MVS Data/ObsMask"),
+        ("MVS_Data/Points", "MVS_Data/ObsMask"),
+    ],
+)
+def test_the_archives_are_taken_as_they_unpack(tmp_path, points, masks):
+    root = tmp_path / "[downloads]"
+    (root / "SampleSet/MVS Data/Points/stl").mkdir(parents=True)  # it has the points of two other scans
+    for name, place in (("Points", points), ("ObsMask", masks)):
+        shutil.copytree(FIRST_STORE / "DTU" / name, root / place, dirs_exist_ok=True)
+    files = TruthFiles.dtu(FIRST_STORE / "DTU/scan1", root)
+    files.check()
+    assert (files.points.parents[1], files.plane.parent) == (root / points, root / masks)
+
+
+@pytest.mark.parametrize(("scene", "rows"), [("scan1", 4), ("dtu_scan1", 3)])
+def test_a_scan_as_neus_publishes_it_scores_what_it_does_in_another_layout(tmp_path, scene, rows):
+    root = copy_of_scan(tmp_path / "DTU")
+    folder = (root / "scan1").rename(root / "dtu_scan1")
+    shutil.rmtree(folder / "sparse")
+    for photo in (folder / "images").rename(folder / "image").iterdir():
+        Image.new("RGB", (1600, 1200), 99).save(photo)
+    with np.load(folder / "cameras.npz") as file:
+        np.savez(folder / "cameras_sphere.npz", **{key: file[key][: rows if "world" in key else 4] for key in file})
+    (folder / "cameras.npz").rename(folder / "cameras_large.npz")
+    (run,) = placed(f"data.root={root}", f"data.scene={scene}", "data.downscale=40", f"out={tmp_path}").runs
+    earlier = FIRST_STORE / "out/dist-38cb8eb1/dist=l1"
+    expected = json.loads((earlier / "result.json").read_text())["metrics"]["chamfer"]
+    assert score_mesh(Mesh.load(earlier / "mesh.ply"), run.settings)["chamfer"] == pytest.approx(expected, rel=1e-6)
 
 
 def test_files_lists_all_that_the_truth_consists_of(truth, tmp_path):

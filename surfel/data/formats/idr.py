@@ -20,6 +20,11 @@ from surfel.errors import SurfelError
 MAX_SKEW_PIXELS = 0.1  # DTU's skew moves a pixel by about 0.0001
 
 
+def cameras_file(folder: Path) -> Path:
+    """IDR's, or else NeuS's. They normalise a scene differently, so it must be scored by the one that posed it."""
+    return first_existing([locate(folder, "cameras.npz"), locate(folder, "cameras_sphere.npz")])
+
+
 class IdrCapture(Capture):
     format = "IDR"
     masks_show_object = True
@@ -27,7 +32,7 @@ class IdrCapture(Capture):
     def __init__(self, folder: Path, strict: bool) -> None:
         super().__init__(folder, strict)
         self.photo_folder, self.mask_folder = folder / "image", folder / "mask"
-        self.cameras_file = first_existing([locate(folder, "cameras.npz"), locate(folder, "cameras_sphere.npz")])
+        self.cameras_file = cameras_file(folder)
 
     def camera_files(self) -> list[Path]:
         return [self.cameras_file]

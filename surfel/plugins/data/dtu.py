@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from surfel.data import benchmark
+from surfel.data.paths import first_existing
 from surfel.errors import SurfelError
 from surfel.mesh.mesh import Mesh
 from surfel.metrics import dtu
@@ -14,6 +15,7 @@ from surfel.metrics.distance import search_tree
 from surfel.metrics.dtu_truth import ObservedRegion, TruthFiles
 from surfel.metrics.reading import RELEASE_PAGE
 from surfel.metrics.scores import Scores
+from surfel.settings import Data
 
 
 class Benchmark(benchmark.Benchmark):
@@ -21,6 +23,10 @@ class Benchmark(benchmark.Benchmark):
     download = f"The preprocessed DTU scans are linked from {RELEASE_PAGE}."
     protocol = "dtu"
     unit = "mm"
+
+    def __init__(self, data: Data) -> None:
+        super().__init__(data)
+        self.folder = first_existing([data.folder, data.root / f"dtu_{data.scene}"])  # as NeuS names them
 
     @property
     def truth(self) -> TruthFiles:
@@ -42,6 +48,11 @@ class Benchmark(benchmark.Benchmark):
         in_mm = points * scale[0, 0] + scale[:3, 3]
         distances = tree.query(in_mm, distance_upper_bound=dtu.DISCARD_MM)[0]
         return np.where(region.contains(in_mm), np.minimum(distances, dtu.DISCARD_MM), np.nan)
+
+    def true_surface(self) -> np.ndarray:
+        self.truth.check()
+        scale = self.truth.read_scale()
+        return (self.truth.read_points() - scale[:3, 3]) / scale[0, 0]
 
     @cached_property
     def _scan(self) -> tuple[np.ndarray, ObservedRegion, KDTree]:

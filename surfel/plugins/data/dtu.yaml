@@ -1,5 +1,5 @@
 # @package _global_
-# DTU, in 2DGS's layout or IDR's, as the release trains and scores it.
+# DTU, in the layout of 2DGS, IDR or NeuS, as the release trains and scores it.
 data:
   kind: dtu
   scenes:
