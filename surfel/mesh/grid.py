@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from surfel.errors import SurfelError
+from surfel.memory import job_memory, memory_error
 from surfel.mesh.survey import PIXEL_STRIDE, Survey
 from surfel.settings import MeshSettings
 
@@ -13,7 +14,6 @@ TRUNCATION_IN_VOXELS = 5
 # The volume is filled in parts, so what grows with the scene is the mesh, while it is welded and filtered.
 # This is about twice what a scan needs, as a noisy surface has more faces in a block.
 MESH_BYTES_PER_BLOCK = 80_000
-MAX_BYTES = 64e9
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +49,10 @@ class Grid:
         return self.origin + self.voxel / 2
 
     def check_size(self, blocks: float) -> None:
-        if (size := blocks * MESH_BYTES_PER_BLOCK) > MAX_BYTES:
-            raise SurfelError(
-                f"Meshing would need about {size / 1e9:,.0f} GB, and the limit is {MAX_BYTES / 1e9:.0f} GB, with "
-                f"{self.describe()}. Use larger voxels (a pixel covers {np.median(self.survey.footprints):.3g}) or "
-                "a lower mesh.max_depth."
-            )
+        if (size := blocks * MESH_BYTES_PER_BLOCK) > job_memory():
+            pixel = np.median(self.survey.footprints)
+            advice = f"Use larger voxels (a pixel covers {pixel:.3g}) or a lower mesh.max_depth."
+            raise memory_error("Meshing", size, f"It has {self.describe()}. {advice}")
 
     def describe(self) -> str:
         return (

@@ -32,7 +32,7 @@ def read_cloud(path: Path) -> np.ndarray:
 
 def finite(values: np.ndarray, name: str, *shape: int) -> np.ndarray:
     """As float64: DTU stores BB and Res as small integers, which would overflow."""
-    values = values.astype(np.float64).reshape(shape)
+    values = values.astype(np.float64, copy=False).reshape(shape)
     if not np.isfinite(values).all():
         raise ValueError(f"{name} is not finite")
     return values

@@ -7,11 +7,10 @@ import numpy as np
 
 from surfel.errors import SurfelError
 from surfel.metrics.distance import nearest_distances
-from surfel.metrics.registration import fit_by_icp, fit_by_ransac, transformed
+from surfel.metrics.registration import batches, fit_by_icp, rms_radius, transformed
 from surfel.metrics.tnt_truth import TntFiles
 from surfel.metrics.voxels import voxel_means
 
-CAMERA_INLIER_DISTANCE = 0.2
 MAX_ICP_POINTS = 4_000_000
 PROBE_POINTS = 10_000
 MAX_MISFIT = 0.1  # of the smaller cloud's radius. This test is ours: the protocol scores whatever ICP leaves
@@ -23,8 +22,9 @@ def aligned(points: np.ndarray, scan: np.ndarray, truth: TntFiles, tau: float, s
     hint = f"Are the cameras in {truth.scene_log} those of this mesh's reconstruction?"
 
     def cropped(transform: np.ndarray) -> np.ndarray:
-        moved = transformed(points, transform)
-        if not len(inside := crop(moved)):
+        inside = np.concatenate([crop(transformed(batch, transform)) for batch in batches(points)])
+        if not len(inside):
+            moved = transformed(_strided(points, PROBE_POINTS), transform)
             raise SurfelError(
                 f"Alignment failed: no part of the mesh is in the crop volume, and the residual is "
                 f"{_median_distance(moved, scan):.3g}. {hint}"
@@ -36,9 +36,9 @@ def aligned(points: np.ndarray, scan: np.ndarray, truth: TntFiles, tau: float, s
         (partial(voxel_means, voxel=tau / 2), 20 * tau),
         (partial(_strided, about=MAX_ICP_POINTS), 2 * tau),
     ]
-    coarse, refinement = _fit_cameras(truth, seed), np.eye(4)
+    coarse, refinement = truth.fit_cameras(seed), np.eye(4)
     inside = cropped(coarse)
-    probes = _strided(inside, PROBE_POINTS)
+    probes = _strided(inside, PROBE_POINTS).copy()  # a view would keep all of them
     for thin, reach in stages:
         refinement = fit_by_icp(thin(inside), thin(scan), reach) @ refinement
         inside = cropped(refinement @ coarse)
@@ -47,25 +47,13 @@ def aligned(points: np.ndarray, scan: np.ndarray, truth: TntFiles, tau: float, s
     # A mesh that is only partial, or only cluttered, is still close to the scan in one direction.
     drift = _root_mean_square(transformed(probes, refinement) - probes)
     residual = min(_median_distance(inside, scan), _median_distance(scan, inside))
-    limit = MAX_MISFIT * min(_root_mean_square(cloud - cloud.mean(axis=0)) for cloud in (probes, scan))
+    limit = MAX_MISFIT * min(rms_radius(probes), rms_radius(scan))
     if max(drift, residual) > limit:
         raise SurfelError(
             f"Alignment failed: ICP moved the mesh by {drift:.3g} and left a residual of {residual:.3g}, "
             f"and the limit for each is {limit:.3g}. {hint}"
         )
     return inside
-
-
-def _fit_cameras(truth: TntFiles, seed: int) -> np.ndarray:
-    ours, reference = truth.read_camera_pairs()
-    transform = fit_by_ransac(ours, reference, CAMERA_INLIER_DISTANCE, seed)
-    residual = np.median(np.linalg.norm(transformed(ours, transform) - reference, axis=1))
-    if residual >= CAMERA_INLIER_DISTANCE:
-        raise SurfelError(
-            f"Alignment failed: the cameras in {truth.scene_log} fit those in {truth.reference_log} with a median "
-            f"residual of {residual:.3g} (limit {CAMERA_INLIER_DISTANCE}). Are they the same photos, in the same order?"
-        )
-    return transform
 
 
 def _strided(points: np.ndarray, about: int) -> np.ndarray:

@@ -9,12 +9,15 @@ import numpy as np
 from surfel.data import colmap
 from surfel.errors import SurfelError
 from surfel.metrics.reading import RELEASE_PAGE, finite, read_cloud, reading, require_files
-from surfel.metrics.registration import transformed
+from surfel.metrics.registration import RANSAC_PAIRS, batches, fit_by_ransac, rms_radius, transformed
 from surfel.metrics.tnt_logs import are_cameras_of, lie_on_scan, model_file
 
 TNT_PAGE = "https://www.tanksandtemples.org"
 LOG_NUMBERS = 3 + 16  # for each camera: three integers, then its camera-to-world matrix
 MIN_CAMERAS = 3
+CAMERA_INLIER_DISTANCE = 0.2
+MAX_INLIER_DISTANCE_IN_RADII = 0.1  # where the cameras are close together, any would otherwise fit by chance
+MIN_INLIER_SHARE = 0.2  # with fewer, RANSAC may make no draw that has only inliers
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,9 @@ class Crop:
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """The points inside, by the even-odd rule."""
+        return np.concatenate([self._inside(batch) for batch in batches(points)])
+
+    def _inside(self, points: np.ndarray) -> np.ndarray:
         points = points[(points[:, self.axis] >= self.least) & (points[:, self.axis] <= self.most)]
         u, v = np.delete(points.T, self.axis, axis=0)
         inside = np.zeros(len(points), bool)
@@ -62,7 +68,7 @@ class TntFiles:
         return [self.points, self.crop, self.to_scan, self.reference_log, self.scene_log]
 
     def check(self) -> None:
-        """Raises now what would otherwise be found after training: missing files, and logs that are mixed up."""
+        """Raises now what would otherwise be found after training: missing files, and logs that do not fit."""
         official = [self.points, self.crop, self.to_scan, self.reference_log]
         sources = dict.fromkeys(official, f"the training data of Tanks and Temples, {TNT_PAGE}")
         if self.points.parent.resolve() == self.scene_log.parent.resolve():
@@ -79,6 +85,7 @@ class TntFiles:
         self.read_crop()
         self.read_camera_pairs()
         self._check_logs()
+        self.fit_cameras(seed=0, best=False)
 
     @property
     def _keep_apart(self) -> str:
@@ -104,13 +111,28 @@ class TntFiles:
         """True of a scene trained on the benchmark's own reconstruction, for which one log is rightly both."""
         if not (points := model_file(self.scene_log.parent, "points3D")):
             return False
-        crop = self.read_crop()
-        return lie_on_scan(
-            crop(transformed(colmap.read_points(points)[0], self._read_to_scan())), crop(self.read_points())
-        )
+        in_scan = transformed(colmap.read_points(points)[0], self._read_to_scan())
+        return lie_on_scan(self.read_crop()(in_scan), self.read_scan())
 
-    def read_points(self) -> np.ndarray:
-        return read_cloud(self.points)
+    def fit_cameras(self, seed: int, best: bool = True) -> np.ndarray:
+        """The similarity from the mesh's coordinates to the scan's. Unless `best`, any with enough inliers will do."""
+        ours, reference = self.read_camera_pairs()
+        needed = min(len(ours), max(RANSAC_PAIRS, round(MIN_INLIER_SHARE * len(ours))))
+        within = min(CAMERA_INLIER_DISTANCE, MAX_INLIER_DISTANCE_IN_RADII * rms_radius(reference))
+        transform, inliers = fit_by_ransac(ours, reference, within, seed, np.inf if best else needed)
+        if inliers < needed:
+            raise SurfelError(
+                f"Alignment failed: only {inliers} of the {len(ours)} cameras in {self.scene_log} fit those in "
+                f"{self.reference_log} within {within:.2g}, and it needs {needed}. "
+                "Are they the same photos, in the same order?"
+            )
+        return transform
+
+    def read_scan(self) -> np.ndarray:
+        """(N, 3): its points inside the crop volume."""
+        if not len(scan := self.read_crop()(read_cloud(self.points))):
+            raise SurfelError(f"No point of {self.points} lies inside the crop volume in {self.crop}.")
+        return scan
 
     def read_crop(self) -> Crop:
         with reading(self.crop):

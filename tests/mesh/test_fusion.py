@@ -121,7 +121,7 @@ def test_a_view_is_rendered_again_only_if_the_disk_cannot_keep_it(fused, monkeyp
 
 @pytest.mark.parametrize(
     ("sizes", "cause"),
-    [({"voxel": 1e-5}, "limit is 64 GB"), ({"max_depth": 1}, "from 2 to 2"), ({"voxel": 5}, "mesh is empty")],
+    [({"voxel": 1e-5}, "this job has"), ({"max_depth": 1}, "from 2 to 2"), ({"voxel": 5}, "mesh is empty")],
 )
 def test_sizes_that_cannot_work_are_errors(fused, sizes, cause):
     with pytest.raises(SurfelError, match=cause):

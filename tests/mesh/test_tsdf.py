@@ -107,7 +107,7 @@ def test_an_empty_mesh_gives_the_depths_seen(voxel):
 @pytest.mark.parametrize(
     ("sizes", "cause"),
     [
-        ({"voxel": 1e-4}, r"about (9|10)\d GB, and the limit is 64 GB"),  # 1000 x 750 x 1.6 blocks of 80 kB
+        ({"voxel": 1e-4}, r"about (9|10)\d\.\d GB, and this job has 2\.1 GB"),  # 1000 x 750 x 1.6 blocks of 80 kB
         ({"voxel": 1e-9, "truncation": 0.016}, "GB"),
         ({"truncation": 100}, "GB"),
         ({"voxel": 0.02, "truncation": 0.002}, "must be at least"),
@@ -115,13 +115,14 @@ def test_an_empty_mesh_gives_the_depths_seen(voxel):
 )
 def test_impossible_sizes_are_refused_before_a_volume_is_made(monkeypatch, sizes, cause):
     monkeypatch.setattr("surfel.mesh.fusion.Volume", None)
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "2000")
     with pytest.raises(SurfelError, match=cause):
         fused([camera_at()], wall, **sizes)
 
 
 def test_a_low_estimate_is_caught_before_anything_is_fused(monkeypatch):
     monkeypatch.setattr("surfel.mesh.grid._estimate_blocks", lambda *sizes: 0)
-    monkeypatch.setattr("surfel.mesh.grid.MAX_BYTES", 1e5)
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "1")
     monkeypatch.setattr("surfel.mesh.fusion.split", None)
     with pytest.raises(SurfelError, match="would need about"):
         fused([camera_at()], wall)

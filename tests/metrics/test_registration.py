@@ -24,11 +24,14 @@ def test_ransac_ignores_outliers(monkeypatch):
     monkeypatch.setattr("surfel.metrics.registration.RANSAC_TRIALS", 2500)
     target = transformed(POINTS[:30], SIMILARITY)
     target[:10] += 5 * POINTS[-10:]
-    np.testing.assert_allclose(fit_by_ransac(POINTS[:30], target, 0.2, seed=0), SIMILARITY, atol=1e-9)
+    transform, inliers = fit_by_ransac(POINTS[:30], target, 0.2, seed=0)
+    np.testing.assert_allclose(transform, SIMILARITY, atol=1e-9)
+    assert inliers == 20
 
 
 @pytest.mark.parametrize("reach", [1e-6, 0.2, 100])
-def test_icp_stops_where_open3d_does_with_the_toolbox_s_criteria(reach):
+def test_icp_stops_where_open3d_does_with_the_toolbox_s_criteria(reach, monkeypatch):
+    monkeypatch.setattr("surfel.metrics.registration.BATCH_POINTS", 128)
     registration, target = o3d.pipelines.registration, transformed(POINTS[100:], SIMILARITY)
     estimation = registration.TransformationEstimationPointToPoint(with_scaling=True)
     criteria = registration.ICPConvergenceCriteria(1e-6, 20)

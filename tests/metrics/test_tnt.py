@@ -1,17 +1,21 @@
 import json
 import shutil
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from surfel import configure
 from surfel.data import colmap
 from surfel.errors import SurfelError
 from surfel.mesh.mesh import Mesh
+from surfel.metrics import tnt
 from surfel.metrics.registration import transformed
 from surfel.metrics.tnt import TntFiles, score
 from surfel.metrics.tnt_truth import Crop
+from surfel.pipeline import open_benchmark
 from surfel.ply import AXES, write_vertices
 from tests.mesh.shapes import joined, sheet
 
@@ -26,9 +30,9 @@ def similarity(scale=1.0, rotation=(0, 0, 0), shift=(0, 0, 0)):
 TO_SCENE, TO_REFERENCE = similarity(0.3, (1, 2, 0), (4, 0, 1)), similarity(2, (0, -1, 1), (0, 3, 0))
 
 
-def hills():
-    """In the scan's coordinates, with vertices 0.04 apart."""
-    flat = sheet(50, side=2)
+def hills(cells=50):
+    """In the scan's coordinates, with vertices 0.04 apart by default."""
+    flat = sheet(cells, side=2)
     x, y, _ = flat.vertices.T
     return replace(flat, vertices=np.column_stack([x, y, 0.3 * np.sin(3 * x + 1) * np.cos(2 * y + x)]))
 
@@ -113,8 +117,72 @@ def test_unregistered_cameras_are_left_out_even_if_they_are_most(files):
 )
 def test_a_perfect_mesh_with_another_trajectory_fails_to_align(files, centres, transform):
     write_log(files.scene_log, centres, transform)
-    with pytest.raises(SurfelError, match=r"Alignment failed.*residual (of|is) \d"):
+    with pytest.raises(SurfelError, match=r"Alignment failed.*(residual (of|is) \d|only \d of the 20)"):
         score(moved(hills()), files, TAU, "release")
+
+
+@pytest.mark.parametrize(
+    ("share", "centre", "spread"),
+    [(0.55, 0, 3), (0.7, 0, 3), (0.55, 0, 1e6), pytest.param(0.55, 2, 0.01, id="heaped up")],
+)
+def test_most_of_the_reference_cameras_may_be_wrong(files, monkeypatch, share, centre, spread):
+    monkeypatch.setattr("surfel.metrics.registration.RANSAC_TRIALS", 6000)
+    random = np.random.default_rng(2)
+    cameras = random.uniform([-3, -3, 1], [3, 3, 3], (40, 3))
+    write_log(files.scene_log, cameras, TO_SCENE)
+    wrong = random.permutation(40)[: round(40 * share)]
+    cameras[wrong] = random.normal(centre, spread, (len(wrong), 3))
+    write_log(files.reference_log, cameras, TO_REFERENCE)
+    assert score(moved(hills()), files, TAU, "benchmark").metrics["f1"] == 1
+
+
+@pytest.mark.parametrize("log", ["scene_log", "reference_log"])
+def test_cameras_that_do_not_fit_fail_before_training(files, log):
+    write_log(getattr(files, log), np.random.default_rng(0).permutation(CAMERAS), TO_SCENE)
+    with pytest.raises(SurfelError, match=r"only \d of the 20 cameras"):
+        files.check()
+
+
+def benchmark_of(files):
+    (scene := files.scene_log.parent / "scenes/Hills").mkdir(parents=True)
+    shutil.copy(files.scene_log, scene)
+    places = [f"data.root={scene.parent}", f"data.truth={scene.parents[1]}", "data.scene=Hills"]
+    return open_benchmark(configure("data=tnt", f"data.tau={TAU}", *places))
+
+
+def test_the_true_surface_is_the_cropped_scan_in_the_scene_s_coordinates(files):
+    inside = (np.abs(hills().vertices[:, :2]) < 1.5).all(axis=1)
+    np.testing.assert_allclose(benchmark_of(files).true_surface(), moved(hills()).vertices[inside], atol=1e-6)
+
+
+def test_a_scan_too_large_for_the_job_is_refused_before_training_and_a_mesh_before_scoring(files, monkeypatch):
+    benchmark = benchmark_of(files)
+    monkeypatch.setattr(tnt, "SCAN_BYTES", 1e5)
+    monkeypatch.setattr(tnt, "MESH_BYTES", 1e5)
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "700")
+    with pytest.raises(SurfelError, match=r"2,601 points would need about 0\.8 GB, and this job has 0\.7 GB"):
+        benchmark.check_truth()
+    monkeypatch.setenv("SLURM_MEM_PER_NODE", "800")
+    benchmark.check_truth()
+    with pytest.raises(SurfelError, match=r"about 1\.5 GB"):
+        benchmark.score(moved(hills()))
+
+
+@pytest.mark.parametrize(("scan_side", "mesh_side"), [(250, 25), (25, 150)])
+def test_scoring_takes_no_more_memory_than_it_asks_for(files, monkeypatch, scan_side, mesh_side):
+    """All that does not grow with the clouds is made small."""
+    for name in ("registration.BATCH_POINTS", "distance.QUERIES_PER_CALL", "tnt_alignment.PROBE_POINTS"):
+        monkeypatch.setattr(f"surfel.metrics.{name}", 1000)
+    monkeypatch.setattr("surfel.metrics.registration.ICP_ITERATIONS", 1)
+    write_vertices(files.points, AXES, hills(scan_side).vertices)
+    mesh = moved(hills(mesh_side))
+    tracemalloc.start()
+    try:
+        score(mesh, files, 0.002, "release")
+        peak = tracemalloc.get_traced_memory()[1] + sum(array.nbytes for array in vars(mesh).values())
+    finally:
+        tracemalloc.stop()
+    assert peak < tnt.SCAN_BYTES * (scan_side + 1) ** 2 + tnt.MESH_BYTES * (len(mesh.vertices) + len(mesh.faces))
 
 
 def test_a_mesh_beyond_the_reach_of_icp_fails_to_align(files):
@@ -210,9 +278,9 @@ def test_a_crop_volume_that_misses_the_scan_is_an_error(files):
         score(moved(hills()), files, TAU, "release")
 
 
-@pytest.mark.parametrize("tau", [0, np.nan, np.inf])
+@pytest.mark.parametrize("tau", [0, np.nan, np.inf, 1e-9])
 def test_tau_must_be_a_distance(files, tau):
-    with pytest.raises(SurfelError, match="tau"):
+    with pytest.raises(SurfelError, match=r"tau|too small"):
         score(moved(hills()), files, tau, "release")
 
 

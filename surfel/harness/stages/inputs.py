@@ -7,6 +7,7 @@ from pathlib import Path
 from surfel.data.benchmark import Benchmark
 from surfel.harness.store.result import MESH, MODEL
 from surfel.harness.store.sweep import Run
+from surfel.memory import return_free_memory
 from surfel.mesh.mesh import Mesh
 from surfel.model import Model
 from surfel.scene import Scene
@@ -28,6 +29,12 @@ class Inputs:
 
     def mesh(self) -> Mesh:
         return Mesh.load(self._file(MESH))
+
+    def release(self) -> None:
+        """Frees the photos and the model, for a stage that needs the room. One that asks for them loads them again."""
+        for name in ("scene", "model"):
+            vars(self).pop(name, None)
+        return_free_memory()
 
     def _file(self, name: str) -> Path:
         return next(files[name] for stage in self.run.stages.values() if name in (files := stage.files()))

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 
 def compute(inputs: "Inputs", stage: "Stage") -> dict[str, Any]:
+    inputs.release()
     scores = inputs.benchmark.score(inputs.mesh())
     if not isinstance(scores, Scores):
         return {"metrics": figures(scores, f"data={inputs.run.settings.data.kind}")}

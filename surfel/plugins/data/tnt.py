@@ -9,6 +9,7 @@ from surfel.errors import SurfelError
 from surfel.mesh.mesh import Mesh
 from surfel.metrics import tnt
 from surfel.metrics.reading import RELEASE_PAGE
+from surfel.metrics.registration import transformed
 from surfel.metrics.scores import Scores
 
 
@@ -32,11 +33,19 @@ class Benchmark(benchmark.Benchmark):
         self._settings()
         return self.truth.files()
 
+    def check_truth(self) -> None:
+        tnt.check_memory(len(self.truth.read_scan()))
+
     def score(self, mesh: Mesh) -> Scores:
         return tnt.score(mesh, self.truth, *self._settings())
 
     def distances(self, points: np.ndarray) -> np.ndarray:
         raise SurfelError("on Tanks and Temples each mesh would first have to be aligned with the scan, which is slow.")
+
+    def true_surface(self) -> np.ndarray:
+        """The scan is placed by the cameras alone, since ICP needs a mesh."""
+        self.truth.check()
+        return transformed(self.truth.read_scan(), np.linalg.inv(self.truth.fit_cameras(seed=0)))
 
     def _settings(self) -> tuple[float, tnt.Sampling]:
         if self.data.tau is None or self.data.sampling is None:
