@@ -25,10 +25,12 @@ from surfel.harness.plan.compose import plan
 from surfel.harness.plan.place import Placer
 from surfel.harness.stages.signals import Stopped
 from surfel.harness.store.job import Job, read_ticket
+from surfel.harness.store.sweep import Sweep
 from surfel.harness.tracking import content, follow, process
 from surfel.harness.tracking.glb import preview_glb
 from surfel.mesh.mesh import Mesh
 from tests.harness.commands import TINY, call, finish, only_sweep, start, wait_for, worker_of
+from tests.harness.sweeps import write_sweep
 
 pytest.importorskip("wandb")
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="finds its workers in /proc")
@@ -62,6 +64,9 @@ class Server(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.body())
+        if "upsertBucket" in request.get("query", "") and request["variables"]["name"] in self.server.deleted:
+            message = f"run {request['variables']['name']} was previously created and deleted; try a new run id"
+            return self.answer({"errors": [{"message": message}]}, 410)
         if self.path == "/graphql":
             return self.answer({"data": self.query(request["query"], request.get("variables") or {})})
         run = self.server.runs[self.path.split("/")[-2]]
@@ -81,6 +86,8 @@ class Server(BaseHTTPRequestHandler):
             counts = {"historyLineCount": len(history), "eventsLineCount": 0, "logLineCount": 0}
             texts = {"historyTail": json.dumps(history[-1:]), "eventsTail": "[]", "config": "{}"}
             return {"model": {"bucket": {**counts, **texts, "summaryMetrics": "{}", "wandbConfig": '{"t": 1}'}}}
+        if "query Run(" in text:
+            return {"project": {"run": {"state": "finished"} if given["name"] in runs else None}}
         if "createRunFiles" in text:
             files = [{"name": name, "uploadUrl": f"{self.server.address}/{name}"} for name in given["files"]]
             return {"createRunFiles": {"runID": "1", "uploadHeaders": [], "files": files}}
@@ -97,8 +104,8 @@ class Server(BaseHTTPRequestHandler):
         data = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         return gzip.decompress(data) if self.headers.get("Content-Encoding") == "gzip" else data
 
-    def answer(self, value):
-        self.send_response(200)
+    def answer(self, value, status=200):
+        self.send_response(status)
         self.end_headers()
         self.wfile.write(json.dumps(value).encode())
 
@@ -116,6 +123,7 @@ def go_online(monkeypatch, port):
 def server(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Server) as server:
         server.runs, server.files, server.views = defaultdict(lambda: {"history": []}), [], []
+        server.deleted = set()
         server.address = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever).start()
         go_online(monkeypatch, server.server_port)
@@ -397,12 +405,38 @@ def test_a_later_upload_sends_everything_once(finished, request):
     assert steps(map(json.loads, run["history"])) == [*STEPS, 200] and len(table["history"]) == 1
     assert [sum(name.endswith(kind) for name in server.files) for kind in (".jpg", ".glb", ".table.json")] == [12, 1, 1]
 
-    server.runs.clear()
-    call("track", "upload", finished.folder, "--project", "paper")
-    assert not server.runs
+    sent = len(server.files)
+    process.catch_up(finished, Tracker("wandb", "paper"), online_only=True)
+    assert len(server.files) == sent and len(table["history"]) == 1
     (finished.runs[0].folder / "result.json").unlink()
     Job.from_ticket(finished, read_ticket(finished.runs[0])).save("stopped")
     assert "1 stopped" in call("track", "upload", finished.folder, status=1)
+
+
+def test_a_deleted_run_is_uploaded_under_a_new_id_and_a_faulty_one_holds_up_no_other(tmp_path, server):
+    config = plan([]).runs[0].config
+    sweep = write_sweep(tmp_path / "sweep", [(row, "x", 0, 1.0, {"stages": row, "config": config}) for row in "abc"])
+    (damaged := sweep.runs[0].folder / "mesh.ply").write_text("ply")
+
+    def upload():
+        process.catch_up(sweep, WANDB, online_only=True)
+        return {run["displayName"]: name for name, run in server.runs.items()}
+
+    with pytest.raises(SurfelError, match=r"1 not sent.*mesh\.ply"):
+        upload()
+    assert [run["exitcode"] for run in server.runs.values()] == [1, 0, 0, 0]
+    damaged.unlink()
+
+    first = {run["displayName"]: name for name, run in server.runs.items()}
+    for name in (sweep.runs[1].label, "sweep table"):
+        server.deleted.add(first[name])
+        del server.runs[first[name]]
+    second = upload()
+    assert {name for name in first if first[name] != second[name]} == {sweep.runs[1].label, "sweep table"}
+    assert [run["exitcode"] for run in server.runs.values()] == [0] * 4
+
+    shutil.rmtree(process.receipts(sweep))
+    assert upload() == second and len(server.runs) == 4
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning:wandb_workspaces")
@@ -413,10 +447,16 @@ def test_the_dashboard_builds_with_no_network():
     assert all(key in spec for key in ("train/loss", "preview/normal", "chamfer by dist", "Table"))
 
 
-def test_the_dashboard_of_a_sweep_is_saved(finished, server):
+def test_the_dashboard_of_a_sweep_is_saved_and_its_filter_passes_the_runs_and_the_table(finished, server):
+    finished = Sweep.load(finished.folder.rename(finished.folder.with_name("score-dist=l1,a-1")))
     assert "/team/surfel?nw=" in call("track", "dashboard", finished.folder)
     (view,) = server.views
-    assert finished.folder.name in view["spec"] and "psnr_train by" in view["spec"] and "chamfer" not in view["spec"]
+    assert "psnr_train by" in view["spec"] and "chamfer" not in view["spec"]
+    (condition,) = json.loads(view["spec"])["section"]["runSets"][0]["filters"]["filters"]
+    follow.finish_tracking(finished, WANDB)
+    assert (condition["key"]["section"], condition["op"]) == ("config", "=")
+    values = [json.loads(run["config"])[condition["key"]["name"]]["value"] for run in server.runs.values()]
+    assert values == [condition["value"]] * 2
 
 
 def test_a_large_mesh_is_coarsened_and_keeps_its_shape_and_colours(tmp_path):

@@ -51,7 +51,11 @@ def exiting_on_faults() -> Iterator[None]:
     """With one line, which is what a parent process reports."""
     try:
         yield
-    except SurfelError as error:
-        sys.exit(str(error))
     except Exception as error:
-        sys.exit(textwrap.shorten(f"{type(error).__name__}: {error}", MAX_MESSAGE))
+        sys.exit(one_line(error))
+
+
+def one_line(error: Exception) -> str:
+    if isinstance(error, SurfelError):
+        return " ".join(str(error).split())
+    return textwrap.shorten(f"{type(error).__name__}: {error}", MAX_MESSAGE)

@@ -7,7 +7,7 @@ from typing import Any
 
 from surfel.config.schema import as_typed
 from surfel.harness.store.result import Result
-from surfel.harness.store.sweep import Run
+from surfel.harness.store.sweep import Run, Sweep
 from surfel.settings import Data, Settings
 
 PREVIEWS = ("render", "depth", "normal")
@@ -18,11 +18,15 @@ def config_key(axis: str) -> str:
     return axis.replace(".", "/")
 
 
+def sweep_keys(sweep: Sweep) -> dict[str, str]:
+    """The second is the dashboard's: wandb-workspaces rewrites the key `sweep`, and cannot take an = in a name."""
+    return {"sweep": sweep.folder.name, "sweep_name": sweep.folder.name.replace("=", "_")}
+
+
 def config(run: Run) -> dict[str, Any]:
     """The main axes are there even when they are not swept, so that runs of several sweeps can be grouped."""
     settings = run.settings
     return {
-        "sweep": run.folder.parent.name,
         "recipe": settings.recipe,
         "data": settings.data.kind,
         "scene": settings.data.folder.name,

@@ -47,12 +47,13 @@ def workspace(sweep: Sweep | None, entity: str, project: str) -> workspaces.Work
         ],
         "Table": [panels.WeavePanelSummaryTable(table_name="table")],
     }
+    sweep_name = content.sweep_keys(sweep)["sweep_name"] if sweep else None
     return workspaces.Workspace(
         entity=entity,
         project=project,
-        name=sweep.folder.name if sweep else "All sweeps",
+        name=sweep_name or "All sweeps",
         sections=[workspaces.Section(name=name, panels=shown, is_open=True) for name, shown in sections.items()],
         runset_settings=workspaces.RunsetSettings(
-            filters=[workspaces.Config("sweep") == sweep.folder.name] if sweep else []
+            filters=[workspaces.Config("sweep_name") == sweep_name] if sweep else []
         ),
     )

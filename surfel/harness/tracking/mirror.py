@@ -9,7 +9,8 @@ from typing import Any
 import wandb
 
 from surfel.digest import digest
-from surfel.files import read_json, write_json
+from surfel.errors import SurfelError
+from surfel.files import read_json, write_json, write_text
 from surfel.harness.config import Tracker
 from surfel.harness.store.result import Result
 from surfel.harness.store.state import State
@@ -20,6 +21,7 @@ from surfel.harness.tracking.process import receipts
 from surfel.mesh.mesh import Mesh
 
 FORMAT = 1
+MAX_NEW_IDS = 20
 
 
 @dataclass(frozen=True)
@@ -33,25 +35,46 @@ class Slot:
 
     @property
     def id(self) -> str:
-        return digest([self.sweep.folder.name, self.name])
+        """Its first, unless that has been deleted in this project."""
+        return self._id_file.read_text() if self._id_file.exists() else self._first_id
 
     @property
     def lock(self) -> Path:
-        return receipts(self.sweep) / f"{self.id}.lock"
+        return receipts(self.sweep) / f"{self._first_id}.lock"
 
-    def open(self, **description: Any) -> wandb.Run:
+    def open(self, config: dict[str, Any], **description: Any) -> wandb.Run:
         """Offline, W&B cannot resume, so the earlier attempt makes way for one that starts from step 0."""
         online = client.is_online(self.settings)
         self._receipt_file.unlink(missing_ok=True)
         for earlier in (self.sweep.folder / "wandb").glob(f"{'run' if online else 'offline-run'}-*-{self.id}*"):
             shutil.rmtree(earlier)
-        return wandb.init(
-            project=self.tracker.project,
-            entity=self.tracker.entity,
-            id=self.id,
-            resume="allow" if online else None,
-            **description,
-        )
+        for _ in range(MAX_NEW_IDS):
+            try:
+                return wandb.init(
+                    project=self.tracker.project,
+                    entity=self.tracker.entity,
+                    id=self.id,
+                    resume="allow" if online else None,
+                    config=content.sweep_keys(self.sweep) | config,
+                    **description,
+                )
+            except wandb.Error as error:
+                if "created and deleted" not in str(error):
+                    raise
+                # W&B never takes a deleted run's id again. Any copy of the sweep comes to the same next one.
+                write_text(self._id_file, digest(self.id))
+        raise SurfelError(f"W&B refused {MAX_NEW_IDS} ids for {self.name} as those of deleted runs.")
+
+    def is_on_server(self) -> bool:
+        place = self._place
+        api = wandb.Api({key: place[key] for key in ("entity", "project") if place[key]}, client.CONNECT_SECONDS)
+        try:
+            api.run(self.id)
+        except wandb.Error as error:
+            if "Could not find" not in str(error):
+                raise
+            return False
+        return True
 
     def holds(self, source: Any) -> bool:
         return read_json(self._receipt_file, FORMAT) == self._receipt(source)
@@ -60,17 +83,27 @@ class Slot:
         write_json(self._receipt_file, self._receipt(source))
 
     @property
-    def _receipt_file(self) -> Path:
-        return receipts(self.sweep) / f"{self.id}.{self.settings.mode}.json"
+    def _first_id(self) -> str:
+        return digest([self.sweep.folder.name, self.name])
 
-    def _receipt(self, source: Any) -> dict[str, Any]:
+    @property
+    def _place(self) -> dict[str, Any]:
         return {
-            "format": FORMAT,
             "server": self.settings.base_url,
             "entity": self.tracker.entity or self.settings.entity,
             "project": self.tracker.project or self.settings.project,
-            "source": digest(source),
         }
+
+    @property
+    def _id_file(self) -> Path:
+        return receipts(self.sweep) / f"{self._first_id}.{digest(self._place)}.id"
+
+    @property
+    def _receipt_file(self) -> Path:
+        return receipts(self.sweep) / f"{self._first_id}.{self.settings.mode}.json"
+
+    def _receipt(self, source: Any) -> dict[str, Any]:
+        return {"format": FORMAT, **self._place, "source": digest([content.sweep_keys(self.sweep), source])}
 
 
 def ending(result: Result | None) -> dict[str, Any] | None:

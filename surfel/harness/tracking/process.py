@@ -53,7 +53,7 @@ class MirrorProcess:
 
     def _progress(self) -> set[tuple[str, int]]:
         found = set()
-        for file in receipts(self.sweep).glob("*.json"):
+        for file in (*receipts(self.sweep).glob("*.json"), *receipts(self.sweep).glob("*.id")):
             with suppress(FileNotFoundError):
                 found.add((file.name, file.stat().st_mtime_ns))
         return found
