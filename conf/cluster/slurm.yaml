@@ -1,2 +1,2 @@
-# SLURM job arrays. Your site's partition, account and GPU type can stand here.
+# SLURM job arrays. Your site's keys go in a file of your own, cluster/SITE.yaml under --config-dir.
 kind: slurm

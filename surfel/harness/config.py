@@ -10,7 +10,9 @@ from pydantic import StringConstraints
 from surfel.errors import SurfelError
 from surfel.settings import Count, Positive, StepNumber
 
-SiteName = Annotated[str, StringConstraints(pattern=r"^[^\s'\"]+$")]  # it goes into an sbatch script
+# They go into an sbatch script, whose header has a line for each flag and no escape for a quote.
+SiteName = Annotated[str, StringConstraints(pattern=r"^[^\s'\"]+$")]
+FlagValue = Annotated[str, StringConstraints(pattern=r"^[^\r\n'\"]+$")]
 
 
 @dataclass(frozen=True)
@@ -18,22 +20,25 @@ class Cluster:
     """Where jobs run. All but the first two keys are SLURM's."""
 
     kind: Literal["local", "slurm"] = "local"  # set by `cluster=slurm`
-    cpu_jobs: Count = 1  # how many local jobs share the cores when there is no GPU
+    cpu_jobs: Count | None = None  # how many local jobs share the cores when there is no GPU; null chooses
     partition: SiteName | None = None  # null is the site's default
     account: SiteName | None = None  # likewise
     qos: SiteName | None = None  # likewise
     constraint: SiteName | None = None  # the features that a node must have
     gpu_type: SiteName | None = None  # as in --gres=gpu:TYPE:1; `device=cpu` asks for no GPU
     cpus: Count = 4  # of each job
-    memory_gb: Count = 15  # of each job
+    memory_gb: Count | None = 15  # of each job; null leaves it to the site
     minutes: Annotated[int, Ge(5)] = 120  # a job that runs out of time checkpoints and requeues itself
     max_requeues: StepNumber = 50  # before it is failed
     max_running: Count = 256  # jobs at once
-    # More flags, as in `cluster.sbatch.exclude=n1`.
-    sbatch: dict[SiteName, SiteName | bool] = field(default_factory=dict)
+    # More flags, as in `cluster.sbatch.exclude=n1`. They beat ours, and false takes one away.
+    sbatch: dict[SiteName, FlagValue | bool | None] = field(default_factory=dict)
+    setup: tuple[str, ...] | str = ()  # lines of shell that each job runs first, such as `module load cuda`
 
     def __post_init__(self) -> None:
-        unused = {"cpu_jobs"} if self.kind == "slurm" else vars(self).keys() - {"kind", "cpu_jobs"}
+        unused = vars(self).keys() - {"kind", "cpu_jobs"}
+        if self.kind == "slurm":
+            unused = set() if self.cpu_jobs == 1 else {"cpu_jobs"}  # which is true of any SLURM job
         if changed := [key for key in sorted(unused) if getattr(self, key) != getattr(Cluster, key, {})]:
             raise SurfelError(f"cluster.{changed[0]} is not a setting of cluster={self.kind}.")
 

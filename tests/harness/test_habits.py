@@ -108,7 +108,7 @@ def test_an_interpolation_works_anywhere(monkeypatch, printed):
         ("hydra.sweeper.n_trials=5", "harness.run"),
         ("dist.weight=interval(0,1)", "harness.run"),
         ("hydra/launcher=joblib", "submitit_slurm"),
-        ("hydra.launcher.mem_per_cpu=4", "--cfg job"),
+        ("hydra.launcher.signal_delay_s=4", "--cfg job"),
         ("hydra.launcher.gpus_per_node=4", "one GPU"),
         ("hydra.launcher.partition=a", "not a setting of cluster=local"),
         ("hydra.job.chdir=true", "current folder"),

@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -15,11 +16,20 @@ from surfel import SurfelError, backend
 from surfel.harness.launch import sweep as launching
 from surfel.harness.plan.compose import plan
 from surfel.harness.store.job import read_receipt
+from surfel.harness.store.state import states, summary
 from tests.harness.commands import TINY, call, finish, only_sweep, outputs, start, wait_for, worker_of
+from tests.harness.tiny import write
 
 HERE = Path(__file__).parent
-SWEEP = [*TINY, "train.iterations=1500", "seed=0,1,2"]
-CLUSTER = ["cluster=slurm", "cluster.partition=main", "cluster.cpus=2", "cluster.memory_gb=2"]
+TRAINING = [*TINY, "train.iterations=1000"]
+FOUR_ALIKE = "train.densify.max_surfels=range(1000000,1000004)"  # none comes near its limit
+SITE = """kind: slurm
+partition: main
+cpus: 2
+memory_gb: null
+sbatch: {comment: two words}
+setup: ['echo "set up with $OMP_NUM_THREADS threads"', export OMP_NUM_THREADS=1]
+"""
 
 
 def free_port():
@@ -46,10 +56,33 @@ def ask(*command):
     return subprocess.check_output(command, text=True)
 
 
-def test_a_preempted_a_warned_and_a_killed_job_each_end_as_if_uninterrupted(tmp_path):
+def described(run):
+    return ask("scontrol", "show", "job", read_receipt(run)["id"]).replace("gres/gpu", "gres:gpu")
+
+
+def preempt_one_of(runs):
+    """By a job that needs the cores of one, and keeps them. Returns the run, and that job's id."""
+    flags = ["--parsable", "--partition=urgent", "--cpus-per-task=2", "--mem=10", "--output=/dev/null"]
+    urgent = ask("sbatch", *flags, "--wrap=sleep 600").strip()
+    run = wait_for(lambda: next((run for run in runs if "Saved a checkpoint" in run.log.read_text()), None))
+    wait_for(lambda: ask("squeue", "--noheader", f"--jobs={urgent}", "--states=RUNNING"))
+    return run, urgent
+
+
+def test_jobs_that_are_preempted_warned_and_killed_each_end_as_if_uninterrupted(tmp_path, monkeypatch):
     out = tmp_path / "out dir (é)"
-    arguments = [*SWEEP, *CLUSTER, f"out={out}", "checkpoint_seconds=0.001"]
-    submitter = start("run", *arguments)
+    site = ["--config-dir", write(tmp_path / "site", {"cluster/lab.yaml": SITE}), "cluster=lab"]
+    arguments = [*TRAINING, FOUR_ALIKE, *site, f"out={out}", "checkpoint_seconds=0.001"]
+    with monkeypatch.context() as patch:
+        # An enclosing allocation's, with which srun would refuse to start the task.
+        for name, value in {
+            "JOB_ID": "999",
+            "MEM_PER_CPU": "99999",
+            "NTASKS": "16",
+            "CPU_BIND": "mask_cpu:0x0",
+        }.items():
+            patch.setenv(f"SLURM_{name}", value)
+        submitter = start("run", *arguments)
     runs = only_sweep(out).runs
     paused = {}
 
@@ -58,63 +91,72 @@ def test_a_preempted_a_warned_and_a_killed_job_each_end_as_if_uninterrupted(tmp_
             if run not in paused and run.stages["train"].checkpoint.exists():
                 paused[run] = worker_of(run)
                 os.kill(paused[run], signal.SIGSTOP)
-        return len(paused) == 3
+        return len(paused) == 4
 
     wait_for(pause_those_in_training)
     ids = {run: read_receipt(run)["id"] for run in runs}
     assert len({job.partition("_")[0] for job in ids.values()}) == 1, "one array"
+    assert "gres:gpu" not in described(runs[0]) and "Comment=two words" in described(runs[0])
+    assert "set up with 2 threads" in Path(read_receipt(runs[0])["log"]).read_text()
     os.killpg(submitter.pid, signal.SIGHUP)  # the user logs out
     finish(submitter, 128 + signal.SIGHUP)
-    assert "3 running" in call("run", *arguments, "wait=false")
+    assert "4 running" in call("run", *arguments, "wait=false")
 
-    ask("sbatch", "--partition=urgent", "--cpus-per-task=4", "--mem=10", "--output=/dev/null", "--wrap=true")
-    preempted = wait_for(lambda: next((run for run in runs if "Saved a checkpoint" in run.log.read_text()), None))
-    warned, killed = (run for run in runs if run is not preempted)
+    with_grace, first = preempt_one_of(runs)  # which does not wait for the end of up.sh's GraceTime
+    assert "JobState=PENDING" in described(with_grace)
+    ask("scontrol", "update", "PartitionName=main", "GraceTime=0")
+    without_grace, second = preempt_one_of({*runs} - {with_grace})
+    warned, killed = {*runs} - {with_grace, without_grace}
     ask("scancel", "--signal=USR2", ids[warned])
     ask("scancel", "--signal=CONT", ids[warned])
     os.kill(paused[killed], signal.SIGKILL)
+    ask("scancel", first, second)
 
-    wait_for(lambda: not ask("squeue", "--noheader"))
+    call("run", *TRAINING, f"out={tmp_path / 'whole'}")  # while they wait in the queue
+    wait_for(lambda: time.sleep(0.5) or not ask("squeue", "--noheader"))
     report = call("status", out, status=1)
-    assert "2 done, 1 failed" in report and ids[killed] in report and read_receipt(killed)["log"] in report
+    assert "3 done, 1 failed" in report and ids[killed] in report and read_receipt(killed)["log"] in report
     assert {run: read_receipt(run)["id"] for run in runs} == ids, "they requeued themselves"
     call("run", *arguments)
 
-    call("run", *SWEEP, f"out={tmp_path / 'whole'}", "cluster.cpu_jobs=2")
-    for run, whole in zip(runs, only_sweep(tmp_path / "whole").runs, strict=True):
+    (whole,) = only_sweep(tmp_path / "whole").runs
+    for run in runs:
         assert "Resuming at step" in run.log.read_text() and outputs(run) == outputs(whole)
     assert "Saved a checkpoint" in warned.log.read_text()
 
 
-def gpus_of(run):
-    return "gres:gpu:1" in ask("scontrol", "show", "job", read_receipt(run)["id"]).replace("gres/gpu", "gres:gpu")
-
-
-def test_a_refusal_is_explained_and_a_job_on_the_cpu_takes_no_gpu(tmp_path):
-    arguments = [*TINY, "train.iterations=2", "cluster=slurm", f"out={tmp_path}"]
-    assert "SLURM refused the jobs" in call("run", *arguments, "cluster.partition=nowhere", status=1)
-    assert "done" in call("run", *arguments)
-    assert not gpus_of(only_sweep(tmp_path).runs[0])
-
-
-def test_a_job_asks_for_one_gpu_unless_this_installation_could_not_use_it(tmp_path, monkeypatch):
+@pytest.fixture
+def launch(tmp_path, monkeypatch):
+    """In this process, of a job that stays in the queue."""
     monkeypatch.setattr(launching, "stop_on_signals", lambda: None)
-    planned = plan(
-        [
-            "data.downscale=8",
-            "until=train",
-            "cluster=slurm",
-            "cluster.sbatch.hold=true",
-            "wait=false",
-            f"out={tmp_path}",
-        ]
-    )
+    held = ["data.downscale=8", "until=train", "cluster=slurm", "cluster.sbatch.hold=true", f"out={tmp_path}"]
+    return lambda *words: launching.run_sweep(plan([*held, *words]))
+
+
+def test_a_refusal_is_explained_and_a_job_cancelled_in_the_queue_is_stopped_everywhere(launch, monkeypatch, tmp_path):
+    with pytest.raises(SurfelError, match="SLURM refused the jobs"):
+        launch("device=cpu", "cluster.partition=nowhere")
+    wait = launching._wait
+
+    def cancel_and_wait(sweep):
+        ask("scancel", read_receipt(sweep.runs[0])["id"])
+        return wait(sweep)
+
+    monkeypatch.setattr(launching, "_wait", cancel_and_wait)
+    sweep = launch("device=cpu")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert summary(states(sweep)) == "1 stopped"
+
+
+def test_a_job_asks_for_one_gpu_unless_it_could_not_use_it(launch, monkeypatch):
     for cuda, has_kernels, lack in [(None, True, "a CPU build"), ("12.4", False, "kernels are not built")]:
         monkeypatch.setattr(torch.version, "cuda", cuda)
         monkeypatch.setattr(backend, "has_kernels", lambda name, built=has_kernels: built)
         with pytest.raises(SurfelError, match=lack):
-            launching.run_sweep(planned)
+            launch("wait=false")
     monkeypatch.setattr(backend, "has_kernels", lambda name: True)
-    (run,) = launching.run_sweep(planned).runs
-    assert gpus_of(run) and run.settings.device == "cuda"
+    with pytest.raises(SurfelError, match="only the one GPU"):
+        launch("wait=false", "device=cuda:1")
+    (run,) = launch("wait=false").runs
+    assert "gres:gpu:1" in described(run) and run.settings.device == "cuda"
     ask("scancel", read_receipt(run)["id"])

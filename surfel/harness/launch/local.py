@@ -19,7 +19,7 @@ Slot = dict[str, str]  # the environment that gives a job its share of the machi
 
 
 def slots(device: str, cluster: Cluster) -> list[Slot]:
-    if device == "cpu" and cluster.cpu_jobs == 1:
+    if device == "cpu" and (cluster.cpu_jobs or 1) == 1:
         return [{}]  # without waiting for torch
 
     import torch
@@ -29,7 +29,7 @@ def slots(device: str, cluster: Cluster) -> list[Slot]:
     on_gpu = choose_device(device).type == "cuda"
     if on_gpu and ":" in device:
         return [{}]
-    shares: list[Slot] = [{} for _ in range(cluster.cpu_jobs)]
+    shares: list[Slot] = [{} for _ in range(cluster.cpu_jobs or 1)]
     if on_gpu:
         count = torch.cuda.device_count()
         visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count)))).split(",")

@@ -16,7 +16,7 @@ from surfel.harness.plan.place import Placer
 from surfel.harness.plan.work import Work
 from surfel.harness.report.table import save_table
 from surfel.harness.stages.signals import Stopped, deferring_signals, stop_on_signals
-from surfel.harness.store.job import RECEIPT, Job
+from surfel.harness.store.job import RECEIPT, Job, read_ticket
 from surfel.harness.store.result import FILE, MESH
 from surfel.harness.store.stage import CODE, STORE, store_lock
 from surfel.harness.store.state import State, states, summary
@@ -120,6 +120,9 @@ def _report(sweep: Sweep, launch: Launch, found: dict[Run, State]) -> None:
         if state.kind == "failed":
             with locked(run.lock):
                 run.fail_if_unfinished(state.reason)
+        # A job that was cancelled in the queue could not note that itself, and not every machine has squeue.
+        elif state.kind == "stopped" and (ticket := read_ticket(run)) and ticket["state"] == "queued":
+            Job.from_ticket(sweep, ticket).save("stopped")
     if len(found) == 1:
         table, report = save_table(sweep), None
     else:

@@ -27,8 +27,9 @@ from surfel.settings import Settings
 
 _CLUSTERS = {"submitit_slurm": "slurm", "submitit_local": "local", "basic": "local"}
 _LAUNCHER_KEYS = {
-    **{name: name for name in ("partition", "account", "qos", "constraint")},
-    **{name: f"sbatch.{name}" for name in ("exclude", "nodelist", "comment", "reservation")},
+    **{name: name for name in ("partition", "account", "qos", "constraint", "setup")},
+    **{name: f"sbatch.{name}" for name in ("exclude", "nodelist", "comment", "reservation", "wckey")},
+    **{name: f"sbatch.{name}" for name in ("mem_per_cpu", "mem_per_gpu", "cpus_per_gpu")},
     "timeout_min": "minutes", "cpus_per_task": "cpus", "mem_gb": "memory_gb", "array_parallelism": "max_running",
     "max_num_timeout": "max_requeues",
 }  # fmt: skip
@@ -135,7 +136,7 @@ class HydraComposer(Composer):
             elif key in ("hydra.run.dir", "hydra.sweep.dir"):
                 if "out" not in ours or self._multirun == (key == "hydra.sweep.dir"):
                     ours["out"] = value
-            elif value in (None, "null", {}, []) or name in _NO_EFFECT:
+            elif name in _NO_EFFECT or (value in (None, "null", {}, []) and name != "mem_gb"):
                 continue
             elif name in _LAUNCHER_KEYS:
                 ours[f"cluster.{_LAUNCHER_KEYS[name]}"] = value

@@ -13,7 +13,10 @@ from surfel.files import is_locked
 from surfel.harness.store.job import read_receipt, read_ticket
 from surfel.harness.store.sweep import Run, Sweep
 
-Kind = Literal["done", "running", "queued", "stopped", "failed"]
+Kind = Literal["done", "running", "queued", "stopped", "failed", "unknown"]
+_NO_ANSWER = "SLURM does not answer."
+_NO_SQUEUE = "Only a machine with squeue can tell whether a job that has not started still waits."
+_NOT_STARTED = "A job left the queue without starting: it was cancelled, or its node cannot write in `out`."
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,8 @@ class State:
 
     @property
     def is_active(self) -> bool:
-        """Whether it is known to be under way, so that a command should wait for it."""
-        return self.kind in ("running", "queued") and not self.reason
+        """Whether a command should wait for it: it is under way, or SLURM may yet say so."""
+        return self.kind in ("running", "queued") or self.reason == _NO_ANSWER
 
 
 def states(sweep: Sweep) -> dict[Run, State]:
@@ -38,7 +41,9 @@ def states(sweep: Sweep) -> dict[Run, State]:
         if is_locked(run.lock):
             return State("running")
         if (receipt := read_receipt(run)) and has_slurm:
-            waiting = (ids := queue()) is None or receipt["id"] in ids
+            if (ids := queue()) is None:
+                return State("unknown", _NO_ANSWER)
+            waiting = receipt["id"] in ids
         else:
             same_job = (read_ticket(run) or {}).get("runs", [])
             waiting = driven or any(is_locked(sweep.folder / name / run.lock.name) for name in same_job)
@@ -52,8 +57,10 @@ def states(sweep: Sweep) -> dict[Run, State]:
         if not receipt:
             return State("failed", "Its process ended without a result: it was killed, or the disk is full.", run.log)
         if not has_slurm:
-            return State("queued" if state == "queued" else "stopped", "There is no squeue here to ask.")
+            return State("unknown", _NO_SQUEUE) if state == "queued" else State("stopped")
         log = Path(receipt["log"])
+        if state == "queued" and not log.exists():
+            return State("stopped", _NOT_STARTED)
         return State("failed", f"SLURM job {receipt['id']} ended without a result. {_last_words(log)}".strip(), log)
 
     return {run: state_of(run) for run in sweep.runs}
@@ -69,13 +76,18 @@ def failures(found: dict[Run, State]) -> list[str]:
     return [f"  {run.label}: {state.reason}\n    Log: {state.log}" for run, state in failed.items()]
 
 
+def remarks(found: dict[Run, State]) -> list[str]:
+    """What there is to say of the runs that have not failed, each thing once."""
+    return sorted({f"  {state.reason}" for state in found.values() if state.reason and state.kind != "failed"})
+
+
 def raise_if_unfinished(sweep: Sweep) -> None:
     """For a sweep that has ended with runs that are not done."""
     first, *others = (found := states(sweep)).values()
     if first.kind == "failed" and not others:
         raise SurfelError(first.reason)
     if not any(state.is_active for state in found.values()) and any(state.kind != "done" for state in found.values()):
-        raise SurfelError("\n".join([f"Not all runs are done: {summary(found)}.", *failures(found)]))
+        raise SurfelError("\n".join([f"Not all runs are done: {summary(found)}.", *remarks(found), *failures(found)]))
 
 
 def _slurm_queue() -> set[str] | None:

@@ -13,7 +13,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("-a", "--all", action="store_true", help="list every run")
     options = parser.parse_args(arguments)
 
-    from surfel.harness.store.state import failures, states, summary
+    from surfel.harness.store.state import failures, remarks, states, summary
     from surfel.harness.store.sweep import MANIFEST, Sweep
 
     folder = Path(options.folder.removeprefix("out=")).expanduser()
@@ -26,6 +26,6 @@ def main(arguments: list[str]) -> None:
         listed = [
             f"  {run.label}: {state.kind}" for run, state in found.items() if options.all and state.kind != "failed"
         ]
-        print(f"{manifest.parent}: {summary(found)}", *listed, *failures(found), sep="\n")
+        print(f"{manifest.parent}: {summary(found)}", *listed, *remarks(found), *failures(found), sep="\n")
         failed |= bool(failures(found))
     sys.exit(failed)
