@@ -31,14 +31,14 @@ class Cluster:
     minutes: Annotated[int, Ge(5)] = 120  # a job that runs out of time checkpoints and requeues itself
     max_requeues: StepNumber = 50  # before it is failed
     max_running: Count = 256  # jobs at once
-    # More flags, as in `cluster.sbatch.exclude=n1`. They beat ours, and false takes one away.
+    # More flags, as in `cluster.sbatch.exclude=n1`. They beat ours, and false drops one.
     sbatch: dict[SiteName, FlagValue | bool | None] = field(default_factory=dict)
     setup: tuple[str, ...] | str = ()  # lines of shell that each job runs first, such as `module load cuda`
 
     def __post_init__(self) -> None:
         unused = vars(self).keys() - {"kind", "cpu_jobs"}
         if self.kind == "slurm":
-            unused = set() if self.cpu_jobs == 1 else {"cpu_jobs"}  # which is true of any SLURM job
+            unused = set() if self.cpu_jobs == 1 else {"cpu_jobs"}  # the first stored jobs all say 1
         if changed := [key for key in sorted(unused) if getattr(self, key) != getattr(Cluster, key, {})]:
             raise SurfelError(f"cluster.{changed[0]} is not a setting of cluster={self.kind}.")
 

@@ -29,7 +29,7 @@ _THREADS = "export OMP_NUM_THREADS=${SLURM_CPUS_PER_TASK:-$SLURM_CPUS_ON_NODE}"
 _CPUS = '[ -z "$SLURM_CPUS_PER_TASK" ] || export SRUN_CPUS_PER_TASK=$SLURM_CPUS_PER_TASK'  # or srun gives the task one
 # Before 24.05, SLURM takes a job that exits during its preemption's grace time for finished. So it requeues itself, or
 # else waits for SLURM to. This is the script's work because the signal can come before Python has a handler for it.
-REQUEUE_IF_PREEMPTED = """\
+_REQUEUE_IF_PREEMPTED = """\
 requeue_if_preempted() {
     [ $? = 0 ] && return
     local id=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
@@ -70,7 +70,7 @@ def submit(jobs: list[Job], cluster: Cluster) -> None:
         signal_delay_s=WARNING_SECONDS,
         stderr_to_stdout=True,
         wckey=None,  # submitit's own is one that no site knows
-        setup=[_THREADS, _CPUS, *site_setup, REQUEUE_IF_PREEMPTED],
+        setup=[_THREADS, _CPUS, *site_setup, _REQUEUE_IF_PREEMPTED],
         additional_parameters=_flags(cluster, device),
     )
     kept = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
