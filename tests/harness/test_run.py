@@ -82,7 +82,7 @@ def test_a_folder_trains_and_is_tested_without_open3d_or_wandb(teapot, tmp_path,
     held_out = ["data.holdout=8", "data.lpips=false", "recipe=3dgs", "train.iterations=100"]
     call("run", "data=folder", f"data.root={teapot}", *TINY, *held_out, f"out={tmp_path}")
     ((folder, result),) = results(tmp_path).items()
-    assert result["metrics"].keys() == {"psnr_train", "psnr_test", "ssim_test"}
+    assert result["metrics"].keys() == {"psnr_train", "psnr_test", "psnr_gains_test", "ssim_test"}
     assert isinstance(Surfels.load(folder / "surfels.ply"), Gaussians)
 
 
