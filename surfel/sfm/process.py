@@ -13,7 +13,9 @@ import numpy as np  # before pycolmap, which otherwise corrupts zlib
 import pycolmap
 from scipy.cluster.vq import vq
 
-FEATURES = 2000
+# Few photos stand far apart, and need many features each. They share a budget, since matching takes most of the time.
+LEAST_FEATURES, MOST_FEATURES, ALL_FEATURES = 2000, 8192, 140_000
+MOST_LOST = 0.1  # of the photos: if more have no pose, a second attempt spares no cost
 LEAST_CONTRAST = 0.003  # under half of COLMAP's, so that plain objects get features too
 NEXT_IN_ORDER = 3  # each photo is matched with so many that follow it,
 MOST_ALIKE = 8  # and with so many others that look like it
@@ -23,11 +25,22 @@ SEED = 0
 
 
 def main(folder: Path, threads: int) -> None:
-    task, database, images = json.loads((folder / "task.json").read_bytes()), folder / "database.db", folder / "images"
+    task = json.loads((folder / "task.json").read_bytes())
+    count, is_posed = len(task["photos"]), "pose" in task["photos"][0]
+    features = LEAST_FEATURES if is_posed else min(max(ALL_FEATURES // count, LEAST_FEATURES), MOST_FEATURES)
+    model = _attempt(task, folder, features, MOST_ALIKE, threads)
+    if count - model.num_reg_images() > MOST_LOST * count and features < MOST_FEATURES:
+        second = _attempt(task, folder, MOST_FEATURES, 2 * MOST_ALIKE, threads)
+        model = max(model, second, key=lambda found: found.num_reg_images())
+    _save(model, folder / "answer.npz")
+
+
+def _attempt(task: dict[str, Any], folder: Path, features: int, alike: int, threads: int) -> pycolmap.Reconstruction:
+    database, images = folder / f"database-{features}.db", folder / "images"
     names = [photo["name"] for photo in task["photos"]]
     pycolmap.set_random_seed(SEED)
     model = _register(task, database)
-    signatures = _signatures(_extract(database, images, len(names), threads))
+    signatures = _signatures(_extract(database, images, len(names), features, threads))
 
     def match(pairs: list[tuple[int, int]]) -> None:
         _match(database, [f"{names[a]} {names[b]}" for a, b in pairs], threads)
@@ -37,16 +50,14 @@ def main(folder: Path, threads: int) -> None:
 
     match([(a, b) for a in range(len(names)) for b in range(a + 1, min(a + 1 + NEXT_IN_ORDER, len(names)))])
     if model.num_reg_images():
-        match(_alike(signatures, [model]))
+        match(_alike(signatures, [model], alike))
         options = _options()
         options.triangulation.ignore_two_view_tracks = False
-        model = pycolmap.triangulate_points(model, database, images, folder, options=options)
-    else:
-        # A can's back may look like its front, and matching the two folds the orbit in half. Neighbours in the list
-        # are safe from that, so a first model from those alone tells which photos face opposite ways.
-        match(_alike(signatures, reconstruct()))
-        model = max(reconstruct(), key=lambda found: found.num_reg_images(), default=model)
-    _save(model, folder / "answer.npz")
+        return pycolmap.triangulate_points(model, database, images, folder, options=options)
+    # A can's back may look like its front, and matching the two folds the orbit in half. Neighbours in the list
+    # are safe from that, so a first model from those alone tells which photos face opposite ways.
+    match(_alike(signatures, reconstruct(), alike))
+    return max(reconstruct(), key=lambda found: found.num_reg_images(), default=model)
 
 
 def _options() -> pycolmap.IncrementalPipelineOptions:
@@ -78,10 +89,10 @@ def _register(task: dict[str, Any], path: Path) -> pycolmap.Reconstruction:
     return model
 
 
-def _extract(path: Path, images: Path, count: int, threads: int) -> list[np.ndarray]:
+def _extract(path: Path, images: Path, count: int, features: int, threads: int) -> list[np.ndarray]:
     """Each photo's descriptors."""
     options = pycolmap.FeatureExtractionOptions(num_threads=threads)
-    options.sift.max_num_features, options.sift.peak_threshold = FEATURES, LEAST_CONTRAST
+    options.sift.max_num_features, options.sift.peak_threshold = features, LEAST_CONTRAST
     pycolmap.extract_features(path, images, extraction_options=options, device=pycolmap.Device.cpu)
     with pycolmap.Database.open(path) as database:
         return [np.array(database.read_descriptors(number).data) for number in range(1, count + 1)]
@@ -101,7 +112,7 @@ def _match(database: Path, pairs: list[str], threads: int) -> None:
     )
 
 
-def _alike(signatures: np.ndarray, models: list[pycolmap.Reconstruction]) -> list[tuple[int, int]]:
+def _alike(signatures: np.ndarray, models: list[pycolmap.Reconstruction], count: int) -> list[tuple[int, int]]:
     """Pairs from anywhere in the list, but for those that a model has facing apart. There are a few for each photo."""
     places = np.arange(len(signatures))
     allowed = abs(places - places[:, None]) > NEXT_IN_ORDER
@@ -109,7 +120,7 @@ def _alike(signatures: np.ndarray, models: list[pycolmap.Reconstruction]) -> lis
         posed = np.array(model.reg_image_ids())
         axes = np.array([model.image(number).viewing_direction() for number in posed])
         allowed[np.ix_(posed - 1, posed - 1)] &= axes @ axes.T > np.cos(WIDEST_PAIR)
-    ranks = np.argsort(np.where(allowed, -signatures @ signatures.T, np.inf), kind="stable")[:, :MOST_ALIKE]
+    ranks = np.argsort(np.where(allowed, -signatures @ signatures.T, np.inf), kind="stable")[:, :count]
     return sorted({(min(a, b), max(a, b)) for a, best in enumerate(ranks.tolist()) for b in best if allowed[a, b]})
 
 
