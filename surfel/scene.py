@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from surfel.camera import Camera
+from surfel.data.warp import Warp
 from surfel.digest import digest
 from surfel.frame import SceneFrame
 
@@ -25,12 +26,16 @@ class View:
     image: Tensor = field(repr=False)  # (H, W, 3) uint8
     # (H, W) bool, false on the background or on pixels to ignore. A plain default would hide a deferred mask.
     mask: Tensor | None = field(default_factory=lambda: None, repr=False)
+    warp: Warp | None = field(default=None, repr=False)  # from its file, which priors follow; None only resizes
 
     @classmethod
-    def deferred(cls, name: str, camera: Camera, decode: Callable[[], tuple[np.ndarray, np.ndarray | None]]) -> Self:
+    def deferred(
+        cls, name: str, camera: Camera, decode: Callable[[], tuple[np.ndarray, np.ndarray | None]],
+        warp: Warp | None = None,
+    ) -> Self:  # fmt: skip
         """Makes a view that calls `decode` for its image and its mask when either is first read."""
         view = object.__new__(cls)
-        vars(view).update(name=name, camera=camera, _decode=decode)
+        vars(view).update(name=name, camera=camera, warp=warp, _decode=decode)
         return view
 
     if not TYPE_CHECKING:  # or mypy would accept any attribute
@@ -81,7 +86,7 @@ class Scene:
 
         def of_view(view: View) -> list[Any]:
             tensors = view.camera.intrinsics, view.camera.world_to_camera, view.image, view.mask
-            return [view.name, view.camera.width, view.camera.height, *map(_contents, tensors)]
+            return [view.name, view.camera.width, view.camera.height, repr(view.warp), *map(_contents, tensors)]
 
         splits = [[of_view(view) for view in views] for views in (self.decode().views, self.test_views)]
         flags = self.is_object, self.ignores_masked

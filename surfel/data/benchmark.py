@@ -1,6 +1,5 @@
 """The class that a `data` part subclasses. Only loading and scoring import torch."""
 
-import os
 from functools import cached_property
 from pathlib import Path
 from statistics import mode
@@ -11,6 +10,7 @@ import numpy as np
 from surfel.data.capture import Capture
 from surfel.data.images import Color, reduced_size
 from surfel.data.layout import open_capture
+from surfel.data.paths import files_under
 from surfel.errors import SurfelError
 from surfel.settings import Data
 
@@ -122,12 +122,6 @@ class Benchmark:
 
 
 def _files_under(path: Path) -> list[Path]:
-    """Links are followed, since photos are often linked into a scene. Each folder is listed once."""
     if not path.exists():
         raise SurfelError(f"There is no file or folder {path}.")
-    files, visited = [path], set()
-    for folder, children, names in os.walk(path, followlinks=True):
-        visited.add(Path(folder).resolve())
-        children[:] = sorted(child for child in children if Path(folder, child).resolve() not in visited)
-        files += [Path(folder, name) for name in names]
-    return [file for file in files if file.is_file()]
+    return [file for file in (path, *files_under(path)) if file.is_file()]

@@ -9,11 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
-from surfel.data.images import reduced_size, same_aspect
+from surfel.data.images import reduced_size
 from surfel.data.lens import Size
-from surfel.data.paths import mask_for, reading, some_names
+from surfel.data.paths import MAX_LEFT_OUT, reading, some_names
 from surfel.data.photo import Photo, PosedPhoto, load_pixels
+from surfel.data.pictures import masks_of
 from surfel.data.points import LEAST_POINTS, Points, read_points
+from surfel.data.unused import unused_note
+from surfel.data.warp import same_aspect
 from surfel.digest import data_digest, file_digest, remembered
 from surfel.errors import SurfelError
 from surfel.files import cache_folder, create_folder
@@ -43,6 +46,7 @@ class Capture(ABC):
 
     def __init__(self, path: Path, strict: bool = False) -> None:
         self.path, self.strict = path, strict
+        self.root = path  # what the user named, which may hold more than the capture
         self.notes: list[str] = []  # about what is left out
 
     @abstractmethod
@@ -84,9 +88,7 @@ class Capture(ABC):
 
     def prepare(self, dry_run: bool = False) -> bool:
         """Finds the poses or points that it lacks, and says what is left out. False if a dry run put that off."""
-        _ = self.photos
-        for note in self.notes:
-            logger.warning("%s", note)
+        self._report(self._own_files)
         if self._lacks_points and not self._entry.exists():
             self._check_baseline()
             if not tasks.is_available():
@@ -115,6 +117,11 @@ class Capture(ABC):
             photo.undistorted_pinhole()  # a senseless lens fails now, and not in a job
         return photos
 
+    def _report(self, used: list[Path]) -> None:
+        unused = unused_note(self.root, [*used, *self.listed_files()]) if self.root.is_dir() else None
+        for note in filter(None, [*self.notes, unused]):
+            logger.warning("%s", note)
+
     def _usable(self) -> list[PosedPhoto]:
         faults = []
         if missing := [path for path in self.image_files() if not path.exists()]:
@@ -123,7 +130,7 @@ class Capture(ABC):
         if misfits := [photo.file for photo in photos if not same_aspect(photo.size, photo.camera_size)]:
             faults.append(
                 f"{len(misfits)} photos have another shape than their cameras, as if cropped after posing: "
-                f"{some_names(misfits)}."
+                f"{some_names(misfits, MAX_LEFT_OUT)}."
             )
         photos = [photo for photo in photos if same_aspect(photo.size, photo.camera_size)]
         if (training := sum(not photo.held_out for photo in photos)) < LEAST_VIEWS:
@@ -133,7 +140,8 @@ class Capture(ABC):
             self.notes.append(" ".join([*faults, f"Using the other {len(photos)} photos."]))
         if self.points_file and not self.points_file.exists():
             self.notes.append(f"{self.points_file} is missing.")
-        return [replace(photo, mask=photo.mask or mask_for(self.path, photo.name)) for photo in photos]
+        masks = masks_of([photo.file for photo in photos], self.path)
+        return [replace(photo, mask=photo.mask or mask) for photo, mask in zip(photos, masks, strict=True)]
 
     @cached_property
     def _own_points(self) -> Points:

@@ -69,7 +69,7 @@ def scene_of(
             raise SurfelError(f"The downscale leaves nothing of {photo.file}, {photo.size[0]}x{photo.size[1]}.")
         camera = frame.camera_from_input(photo.camera) if frame else photo.camera
         decode = partial(load_pixels, photo, size, behind, capture.strict)
-        return View.deferred(photo.name, camera.resized(*size), decode)
+        return View.deferred(photo.name, camera.resized(*size), decode, photo.warp)
 
     scene = Scene(
         views=tuple(view(photo) for photo in split if not photo.held_out),

@@ -1,15 +1,23 @@
 """Finding files under names that another system wrote."""
 
+import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from surfel.errors import SurfelError
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
+HEIC_SUFFIXES = (".heic", ".heif", ".hif")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".avif", *HEIC_SUFFIXES)
+RAW_SUFFIXES = (  # and the other pictures that are not read
+    ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".pef", ".exr", ".hdr", ".jxl", ".jp2", ".gif",
+    ".ppm", ".pgm", ".tga", ".jfif", ".insp",
+)  # fmt: skip
+VIDEO_SUFFIXES = (".mp4", ".mov", ".m4v", ".mkv", ".webm", ".avi", ".mts", ".mpg")
 MAX_NAMED = 3
+MAX_LEFT_OUT = 20  # photos that are named when they are left out
 
 
 def portable(name: str) -> str:
@@ -42,31 +50,21 @@ def first_existing(candidates: list[Path]) -> Path:
     return next((path for path in candidates if path.exists()), candidates[0])
 
 
-def files_in(folder: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES, deep: bool = False) -> list[Path]:
+def files_in(folder: Path, suffixes: Sequence[str] = IMAGE_SUFFIXES) -> list[Path]:
     """Lists the files with these suffixes by name, except hidden ones: macOS leaves a ._ file beside each photo."""
-    found = folder.rglob("[!.]*") if deep else folder.glob("[!.]*")
-    return sorted(path for path in found if path.suffix.lower() in suffixes)
+    return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in suffixes)
 
 
-def photo_folder(root: Path, chosen: str | None) -> Path:
-    """Finds the photo folder: the chosen one, or else the fullest of the usual ones. The least reduced wins a tie."""
-    if chosen is not None:
-        return locate(root, chosen)
-    reduced = sorted(root.glob("images_[0-9]*"), key=lambda path: (len(path.name), path.name))
-    for folders in ([root / "images", *reduced], [root / name for name in ("image", "rgb", "input", "photos")]):
-        counts = [len(files_in(folder, deep=True)) for folder in folders]
-        if max(counts):
-            return folders[counts.index(max(counts))]
-    return root if files_in(root) else root / "images"
-
-
-def mask_for(root: Path, name: str) -> Path | None:
-    """Finds a.jpg's mask in `masks/`: a.jpg.png, as in COLMAP, or a.png. `name` may start with its photo folder."""
-    if not (folder := root / "masks").is_dir():
-        return None
-    names = [name, name.partition("/")[2]] if locate_image(root, name).exists() else [name]
-    found = (path for own in filter(None, names) for path in (locate(folder, f"{own}.png"), locate_image(folder, own)))
-    return next((path for path in found if path.exists()), None)
+def files_under(root: Path, is_skipped: Callable[[Path], bool] = lambda folder: False) -> list[Path]:
+    """Lists the files at any depth. Links are followed, since photos are often linked into a scene, but not upwards."""
+    files, above = [], {root: {root.resolve(), *root.resolve().parents}}
+    for name, children, names in os.walk(root, followlinks=True):
+        folder = Path(name)
+        targets = {child: (folder / child).resolve() for child in children if not is_skipped(folder / child)}
+        children[:] = sorted(child for child, target in targets.items() if target not in above[folder])
+        above |= {folder / child: {*above[folder], targets[child]} for child in children}
+        files += [folder / each for each in names]
+    return files
 
 
 @contextmanager
@@ -88,6 +86,6 @@ def require(files: Iterable[Path], owner: str) -> None:
         raise SurfelError("\n".join([f"{owner} lacks:", *lines]))
 
 
-def some_names(paths: Sequence[Path]) -> str:
-    more = f" and {len(paths) - MAX_NAMED} more" if len(paths) > MAX_NAMED else ""
-    return ", ".join(path.name for path in paths[:MAX_NAMED]) + more
+def some_names(paths: Sequence[Path], most: int = MAX_NAMED) -> str:
+    more = f" and {len(paths) - most} more" if len(paths) > most else ""
+    return ", ".join(path.name for path in paths[:most]) + more

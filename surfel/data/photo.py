@@ -1,6 +1,6 @@
 """A photo on disk, its camera, and the one way from its file to the pixels that training sees."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from PIL import Image, ImageChops
 
-from surfel.data.images import Color, Header, decode, read_header, same_aspect
+from surfel.data.images import Color, Header, decode, decode_mask, read_header
 from surfel.data.lens import Lens, Pinhole, Size, intrinsics_of, undistort, undistorted
+from surfel.data.warp import Warp, turned
 from surfel.errors import SurfelError
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 _REDUCING_GAP = 3  # Pillow's: a cheap box filter goes first, down to this many times the final size
 _FULL_WEIGHT = 200  # of a pixel that counts. It leaves room below 255 for a bicubic filter's overshoot
+_LEAST_SHARE = 0.2  # of a pixel, that must be unmasked to tell its colour
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,10 @@ class Photo:
     def size(self) -> Size:
         return self.header.size_when(self.upright)
 
+    @property
+    def warp(self) -> Warp:
+        return Warp(self.size, self.header.orientation, self.upright)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PosedPhoto(Photo):
@@ -49,6 +55,10 @@ class PosedPhoto(Photo):
     @property
     def centre(self) -> np.ndarray:
         return -self.world_to_camera[:3, :3].T @ self.world_to_camera[:3, 3]
+
+    @property
+    def warp(self) -> Warp:
+        return replace(super().warp, distortion=(self.lens, self.pinhole, self.camera_size) if self.lens else None)
 
     def undistorted_pinhole(self) -> Pinhole:
         try:
@@ -91,17 +101,17 @@ def load_pixels(photo: Photo, size: Size, background: Color | None = None, stric
 
 def _warped(photo: Photo, layer: Image.Image, size: Size, strict: bool = False) -> np.ndarray:
     layer = layer.resize(size, Image.Resampling.BICUBIC, reducing_gap=None if strict else _REDUCING_GAP)
-    if isinstance(photo, PosedPhoto) and photo.lens:
-        layer = undistort(layer, photo.lens, photo.pinhole, photo.camera_size)
+    if distortion := photo.warp.distortion:
+        layer = undistort(layer, *distortion)
     return np.array(layer)
 
 
 def _without_masked(photo: Photo, color: Image.Image, mask: Image.Image, size: Size) -> Pixels:
-    """Each pixel is the mean of the unmasked ones that it covers, and is masked unless those are half of it."""
+    """Each pixel is the mean of the unmasked ones that it covers."""
     kept = mask.point(lambda level: 255 * (level >= 128))
     sums = _warped(photo, Image.composite(color, Image.new("RGB", color.size), kept), size)
     shares = _warped(photo, kept.point(lambda level: min(level, _FULL_WEIGHT)), size) / np.float32(_FULL_WEIGHT)
-    valid = shares >= 0.5
+    valid = (_warped(photo, mask, size) >= 128) & (shares > _LEAST_SHARE)
     means = sums / np.where(valid, shares, np.inf)[..., None]
     return Pixels(means.round().clip(0, 255).astype(np.uint8), valid)
 
@@ -115,7 +125,7 @@ def _protocol_layers(photo: Photo, background: Color | None) -> tuple[Image.Imag
     if photo.mask:
         mask = decode(photo.mask)[0].convert("L")
         if mask.size != color.size:
-            raise _misfit(photo, mask)
+            raise _misfit(photo, mask.size)
     return color, mask
 
 
@@ -123,19 +133,16 @@ def _layers(photo: Photo, size: Size, background: Color | None) -> tuple[Image.I
     # Masking comes before reducing, or what is masked would bleed across the outline.
     color, mask = decode(photo.file, photo.upright, None if photo.mask else size)
     if photo.mask:
-        drawn, alpha = decode(photo.mask, photo.upright)
-        if not same_aspect(drawn.size, photo.size):
-            raise _misfit(photo, drawn)
-        if alpha and np.asarray(alpha).min() < 255:
-            drawn = alpha
-        elif np.asarray(drawn := drawn.convert("L")).max() < 128:  # Some tools mark the object with a label of 1.
-            drawn = drawn.point(lambda level: 255 * (level > 0))
-        drawn = drawn.resize(color.size, Image.Resampling.BILINEAR)
+        levels = decode_mask(photo.mask, photo.upright)
+        drawn_size = levels.shape[1], levels.shape[0]
+        if (turn := photo.warp.turn_of(drawn_size, as_stored=False)) is None:
+            raise _misfit(photo, drawn_size)
+        drawn = Image.fromarray(turned(levels, turn)).resize(color.size, Image.Resampling.BILINEAR)
         mask = ImageChops.darker(mask, drawn) if mask else drawn
     if mask and background:
         color = Image.composite(color, Image.new("RGB", color.size, tuple(round(255 * c) for c in background)), mask)
     return color, mask
 
 
-def _misfit(photo: Photo, mask: Image.Image) -> SurfelError:
-    return SurfelError(f"{photo.mask} is {mask.width}x{mask.height}, but its photo is {photo.size[0]}x{photo.size[1]}.")
+def _misfit(photo: Photo, size: Size) -> SurfelError:
+    return SurfelError(f"{photo.mask} is {size[0]}x{size[1]}, but its photo is {photo.size[0]}x{photo.size[1]}.")

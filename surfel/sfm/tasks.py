@@ -67,12 +67,14 @@ def is_available() -> bool:
     return find_spec("pycolmap") is not None
 
 
-def pose(copies: Sequence[SmallCopy], sizes: Sequence[Size], devices: Sequence[tuple[str, int]], folder: Path) -> int:
-    """Finds the photos' cameras, saves them in `folder`, and returns how many registered.
+def pose(
+    copies: Sequence[SmallCopy], sizes: Sequence[Size], devices: Sequence[tuple[str, int]], folder: Path
+) -> Reconstruction:
+    """Finds the photos' cameras, and saves them in `folder`.
 
     `sizes` are the photos' own. `devices` are their EXIF models and 35 mm focal lengths, 0 if unknown.
     """
-    logger.info("Posing %d photos, which takes about a second each.", len(copies))
+    logger.info("Posing %d photos, which takes one to three seconds each.", len(copies))
     # Photos share a camera if they share a size, a device and a zoom.
     kinds = [(copy.size, *device) for copy, device in zip(copies, devices, strict=True)]
     distinct = list(dict.fromkeys(kinds))
@@ -85,8 +87,9 @@ def pose(copies: Sequence[SmallCopy], sizes: Sequence[Size], devices: Sequence[t
     growth = np.divide(sizes, [copy.size for copy in copies])[found.photos]
     focal, cx, cy, k = found.lenses.reshape(-1, 4).T
     lenses = np.column_stack([focal[:, None] * growth, np.column_stack([cx, cy]) * growth, k])
-    replace(found, lenses=lenses).save(folder)
-    return len(found.photos)
+    found = replace(found, lenses=lenses)
+    found.save(folder)
+    return found
 
 
 def triangulate(

@@ -29,6 +29,13 @@ def picked_sizes(path: Path) -> list[tuple[int, int]]:
         return [_shown(next(container.decode(video=0)), container).size] * count
 
 
+def is_panorama(path: Path) -> bool:
+    """Whether its tags say that it is a 360° video."""
+    with _opened(path) as container:
+        first = next(container.decode(video=0), None)
+        return first is not None and first.side_data.get("SPHERICAL") is not None
+
+
 def pick_frames(path: Path, folder: Path) -> None:
     """Cuts the video into equal stretches, and saves the sharpest frame from the middle of each."""
     total, count = _counts(path)

@@ -6,6 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from surfel.errors import SurfelError
 from surfel.losses.masking import blanked
 from surfel.scene import Scene
 from surfel.train.neighbours import find_neighbours
@@ -17,6 +18,8 @@ class TrainingPhotos:
     def __init__(self, scene: Scene, device: torch.device) -> None:
         self.scene = scene
         self._valid = [scene.valid(view) for view in scene.views]
+        if not any(valid is None or valid.any() for valid in self._valid):
+            raise SurfelError("The masks hide every pixel of the photos. They must be white on what to keep.")
         # What is to be ignored is black, so no loss can depend on it.
         images = [_blank(view.image, valid) for view, valid in zip(scene.views, self._valid, strict=True)]
         self.images = DeviceImages(images, device)

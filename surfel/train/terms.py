@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from surfel.data.priors import load_priors
+from surfel.data.priors import load_priors, prior_folder
 from surfel.errors import SurfelError
 from surfel.parts import load_part
 from surfel.raster.native import check_features
@@ -37,7 +37,7 @@ class ExtraLoss:
             raise SurfelError(f"The {name} loss has something to learn, so loss/{name}.yaml needs `lr`.")
         priors: dict[str, list[Tensor]] = {}
         for prior, folder in self.settings.priors.items():
-            maps = load_priors(settings.data.folder / folder, scene.views)
+            maps = load_priors(prior, prior_folder(settings.data.folder, folder), scene)
             priors[prior] = [torch.from_numpy(each).to(device) for each in maps]
         self.views = TrainingView.all_of(photos, priors) if priors else None
 

@@ -63,6 +63,7 @@ def test_a_digest_follows_the_scene_as_loaded_and_not_its_files(ball, tmp_path):
         "camera": rest[0].camera,
         "image": first.image.flip(0),
         "mask": torch.ones(48, 64, dtype=torch.bool),
+        "warp": replace(first.warp, orientation=3),
     }
     changes = {
         "views": scene.views[::-1],

@@ -53,12 +53,12 @@ def check_undistorted(folder, places, names):
     (folder / "masks").mkdir()
     for name in names:
         Image.fromarray(np.uint8(50 + 200 * spots)).save(folder / "images" / name)
-        Image.fromarray(np.uint8(255 * np.clip(2 * spots, 0, 1))).save(folder / "masks" / name)
-    view = load_capture(folder).views[0]
+    Image.fromarray(np.uint8(255 * np.clip(2 * spots, 0, 1))).save(folder / "masks" / names[1])
+    view, masked, *_ = load_capture(folder).views
     fx, fy, cx, cy = view.camera.pinhole
     expected = RAYS * (fx, fy) + (cx, cy)
     windows, x, y = dots(expected, (WIDTH, HEIGHT), 6)
-    for layer in (view.image[..., 0].numpy() - 50.0, view.mask.numpy()):
+    for layer in (view.image[..., 0].numpy() - 50.0, masked.mask.numpy()):
         weights = [layer * (window > 0.3) for window in windows]
         found = [(np.average(x, weights=each), np.average(y, weights=each)) for each in weights]
         assert np.linalg.norm(found - expected, axis=1).max() < 0.5

@@ -86,6 +86,44 @@ def test_nerfstudios_masks_and_opaque_alpha_make_no_object(ball, tmp_path):
     assert (scene.valid(scene.views[0]).numpy() == ball.masks[0]).all()
 
 
+MASK_FORMS = {
+    "16 bits of 0 and 1": lambda mask: Image.fromarray(np.uint16(mask)),
+    "16 bits of 0 and 255": lambda mask: Image.fromarray(np.uint16(mask) * 255),
+    "16 bits": lambda mask: Image.fromarray(np.where(mask, 65535, 900).astype(np.uint16)),
+    "32 bits": lambda mask: Image.fromarray(np.int32(mask) * 7),
+    "probabilities": lambda mask: Image.fromarray(np.float32(0.1 + 0.8 * mask)),
+    "1 bit": Image.fromarray,
+    "grey": lambda mask: Image.fromarray(np.uint8(20 + 200 * mask)),
+    "red": lambda mask: Image.fromarray(np.uint8(mask[..., None] * (128, 0, 0))).quantize(2),
+    "alpha": lambda mask: Image.fromarray(np.uint8(np.dstack([0 * mask, 255 * mask]))),
+    "opaque alpha": lambda mask: Image.fromarray(np.uint8(np.dstack([255 * mask, 255 + 0 * mask]))),
+}
+
+
+@pytest.mark.parametrize("form", MASK_FORMS)
+def test_a_mask_reads_the_same_at_any_depth(ball, tmp_path, form):
+    file = tmp_path / ("mask.tif" if form in ("32 bits", "probabilities") else "mask.png")
+    MASK_FORMS[form](ball.masks[0]).save(file)
+    photo = Photo("a", ball.save_photos(tmp_path) / "00.png", file)
+    assert (load_pixels(photo, ball.size).mask == ball.masks[0]).all()
+
+
+@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
+@pytest.mark.parametrize("upright", [False, True])
+def test_a_mask_may_be_drawn_on_the_stored_or_on_the_shown_photo(tmp_path, orientation, upright):
+    stored = np.zeros((24, 32), np.uint8)
+    stored[:8, :16] = 255
+    save_tagged(tmp_path / "a.jpg", stored, orientation)
+    shown = np.asarray(ImageOps.exif_transpose(Image.open(tmp_path / "a.jpg"))) > 128
+    for mask in (stored > 0, shown):
+        Image.fromarray(mask).save(tmp_path / "mask.png")
+        photo = Photo("a", tmp_path / "a.jpg", tmp_path / "mask.png", upright)
+        assert (load_pixels(photo, photo.size).mask == (shown if upright else stored > 0)).all()
+    Image.new("L", (24, 24)).save(tmp_path / "mask.png")
+    with pytest.raises(SurfelError, match=r"mask\.png is 24x24"):
+        load_pixels(photo, photo.size)
+
+
 def test_idrs_masks_make_an_object_unless_they_are_blank(scan):
     assert load_capture(scan).is_object
     for path in (scan / "mask").iterdir():

@@ -182,8 +182,8 @@ def test_a_split_that_cannot_be_followed_is_refused(ball, tmp_path):
 def test_a_folder_that_cannot_be_used_is_told_why(ball, tmp_path):
     with pytest.raises(SurfelError, match="not a scene"):
         load_capture(tmp_path)
-    (tmp_path / "IMG_1.HEIC").touch()
-    with pytest.raises(SurfelError, match=r"IMG_1\.HEIC. Save them as JPEG"):
+    (tmp_path / "IMG_1.DNG").touch()
+    with pytest.raises(SurfelError, match=r"IMG_1\.DNG. Save them as JPEG"):
         load_capture(tmp_path)
     with pytest.raises(SurfelError, match=r"has no poses.*pip install 'pycolmap"):
         load_capture(ball.save_photos(tmp_path))

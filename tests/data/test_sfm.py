@@ -1,5 +1,7 @@
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from hashlib import sha256
 
 import av
@@ -15,6 +17,7 @@ from surfel.data.layout import open_capture
 from surfel.data.load import load_capture
 from surfel.files import create_folder
 from surfel.sfm import tasks, video
+from surfel.sfm.turntable import has_still_background
 from tests.data.captures import RADIUS, Ball, centres, input_points, input_poses
 
 needs_pycolmap = pytest.mark.skipif(not tasks.is_available(), reason="pycolmap is not installed")
@@ -66,6 +69,88 @@ def test_photos_that_cannot_be_posed_say_so(tmp_path):
         Image.new("RGB", (64, 48), (index, 0, 0)).save(tmp_path / f"{index}.png")
     with pytest.raises(SurfelError, match="Only 0 of the 3 photos"):
         load_capture(tmp_path)
+
+
+def on_turntable(ball, columns):
+    """The room is as in the first photo, and plain but for so many columns."""
+    still, random = np.where(np.arange(ball.size[0])[:, None] < columns, ball.photos[0], 128), np.random.default_rng(0)
+    photos = [np.where(mask[..., None], photo, still) for photo, mask in zip(ball.photos, ball.masks, strict=True)]
+    return [np.uint8((photo + random.normal(0, 3, photo.shape)).clip(0, 255)) for photo in photos]
+
+
+@needs_pycolmap
+def test_a_turntable_is_told_of_masks_and_they_mend_it(arc, tmp_path):
+    masks = np.zeros((6, 180, 240), bool)
+    masks[:, 30:150, 30:210] = True  # The ball alone has too few features.
+    arc = replace(arc, masks=list(masks))
+    arc.save_photos(tmp_path, arrays=on_turntable(arc, 240))
+    with pytest.raises(SurfelError, match="turntable, masks mend it"):
+        load_capture(tmp_path)
+    arc.save_photos(tmp_path / "masks", arrays=arc.masks)
+    assert procrustes(centres(input_poses(load_capture(tmp_path))), centres(arc.poses))[2] < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("kind", "is_still"), [("busy", True), ("strip", True), ("plain", False), ("stamp", False), ("masked", False)]
+)
+def test_a_still_background_is_told_from_a_plain_one_a_stamp_and_a_mask(arc, kind, is_still):
+    is_stamp = (np.arange(180) > 165)[:, None, None]
+    photos = {
+        "busy": on_turntable(arc, 240),
+        "strip": on_turntable(arc, 15),
+        "plain": on_turntable(arc, 0),
+        "stamp": [np.where(is_stamp, arc.photos[0], photo) for photo in arc.photos],
+        "masked": [photo * mask[..., None] for photo, mask in zip(arc.photos, arc.masks, strict=True)],
+    }[kind]
+    assert has_still_background([tasks.SmallCopy(arc.size, photo.copy) for photo in photos]) == is_still
+
+
+@needs_pycolmap
+def test_poses_that_follow_a_still_background_are_refused(arc, tmp_path, monkeypatch, caplog):
+    def register_all(poses):
+        lenses = np.tile([*arc.pinhole[1:], 0], (6, 1))
+        found = tasks.Reconstruction(np.arange(6), poses, lenses, arc.points, np.zeros_like(arc.points, np.uint8))
+        monkeypatch.setattr(tasks, "_run", lambda *arguments: found)
+
+    arc.save_photos(tmp_path, arrays=on_turntable(arc, 15))
+    register_all(Ball.shot(6, width=8, step=0.01).poses)
+    with pytest.raises(SurfelError, match=r"poses that were found follow it.*masks mend it"):
+        open_capture(tmp_path).prepare()
+    register_all(Ball.shot(6, width=8).poses)
+    assert open_capture(tmp_path).prepare() and "will spoil the model" in caplog.text
+
+
+def test_a_second_attempt_finds_what_too_few_features_lose(arc, tmp_path, ask_pycolmap):
+    arc.save_photos(tmp_path / "images")
+    camera = {"model": "SIMPLE_RADIAL", "width": 240, "height": 180, "params": [*arc.pinhole[1:], 0]}
+    task = {"cameras": [camera], "photos": [{"name": name, "camera": 0} for name in arc.names]}
+    (tmp_path / "task.json").write_text(json.dumps(task))
+    script = (
+        "from pathlib import Path\nfrom surfel.sfm import process\n"
+        "process.LEAST_FEATURES = process.ALL_FEATURES = 1\n"
+        "attempt, counts = process._attempt, []\n"
+        "process._attempt = lambda *a: (model := attempt(*a), counts.append(model.num_reg_images()))[0]\n"
+        "process.main(Path(sys.argv[1]), 1)\nprint(counts)"
+    )
+    assert ask_pycolmap(script, tmp_path) == [0, 6]
+    assert len(tasks.Reconstruction.load(tmp_path).photos) == 6
+
+
+def test_a_video_of_panoramas_is_refused(ball, tmp_path):
+    clip = film(tmp_path / "a.mp4", ball.photos)
+    assert not video.is_panorama(clip)
+    # The box of Google's first specification of spherical video, as the track's last, which is not before any frame.
+    tags = {"Spherical": "true", "Stitched": "true", "StitchingSoftware": "x", "ProjectionType": "equirectangular"}
+    box = b"uuid" + bytes.fromhex("ffcc8263f8554a938814587a02521fdd")
+    box += "".join(f"<GSpherical:{key}>{value}</GSpherical:{key}>" for key, value in tags.items()).encode()
+    box, data = (len(box) + 4).to_bytes(4) + box, bytearray(clip.read_bytes())
+    for name in (b"moov", b"trak"):
+        start = data.rindex(name) - 4
+        size = int.from_bytes(data[start : start + 4])
+        data[start : start + 4] = (size + len(box)).to_bytes(4)
+    clip.write_bytes(data[: start + size] + box + data[start + size :])
+    with pytest.raises(SurfelError, match=r"a\.mp4 is a video of 360° panoramas"):
+        open_capture(tmp_path).prepare(dry_run=True)
 
 
 def test_the_sharp_frames_are_picked_evenly(ball, tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from surfel import configure, load_scene, render, train_model
+from surfel import SurfelError, configure, load_scene, render, train_model
 from surfel.data.colmap import ColmapCamera
 from surfel.losses.normal import normal_loss
 from surfel.losses.photometric import photometric_loss
@@ -102,6 +102,12 @@ def test_a_mask_does_not_pull_the_gains(device, scene, background):
     with torch.no_grad():
         terms = trainer.objective.find_gradients(trainer.step(1, 0), 0)
     assert terms["photometric"][1] < 0.5 / 255  # the photo's rounding
+
+
+def test_masks_that_hide_everything_are_refused(scene):
+    views = [replace(view, mask=torch.zeros(18, 24, dtype=torch.bool)) for view in scene.views]
+    with pytest.raises(SurfelError, match="white on what to keep"):
+        Trainer(replace(scene, views=views), settings())
 
 
 @pytest.mark.parametrize("kind", ["file", "alpha"])

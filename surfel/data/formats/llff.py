@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from surfel.data.capture import Capture
-from surfel.data.paths import files_in, locate, locate_image, photo_folder
+from surfel.data.paths import locate, locate_image
 from surfel.data.photo import PosedPhoto
+from surfel.data.pictures import photo_folder, photos_in
 from surfel.errors import SurfelError
 
 FILE = "poses_bounds.npy"
@@ -26,9 +27,9 @@ class LlffCapture(Capture):
 
     def image_files(self) -> list[Path]:
         """The rows have no names, so a folder with gaps pairs with them only through a full one."""
-        if len(photos := files_in(self.photo_folder)) == len(self._rows):
+        if len(photos := photos_in(self.photo_folder)) == len(self._rows):
             return photos
-        if len(full := files_in(self.fullest_folder)) == len(self._rows):
+        if len(full := photos_in(self.fullest_folder)) == len(self._rows):
             return [locate_image(self.photo_folder, photo.name) for photo in full]
         raise SurfelError(f"{self.photo_folder} holds {len(photos)} images, but {FILE} has {len(self._rows)} cameras.")
 

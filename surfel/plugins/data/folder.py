@@ -9,9 +9,10 @@ import numpy as np
 import yaml
 
 from surfel.data import benchmark
-from surfel.data.formats.unposed import UnposedCapture
+from surfel.data.formats.unposed import BarePhotos, UnposedCapture
 from surfel.data.layout import NoCaptureError, open_capture
 from surfel.data.paths import first_existing, locate
+from surfel.data.pictures import MAP_FOLDER
 from surfel.errors import SurfelError
 from surfel.mesh.mesh import Mesh
 from surfel.metrics.scores import Scores
@@ -107,11 +108,17 @@ class Benchmark(benchmark.Benchmark):
 
 def _kind(path: Path, photos: str | None) -> str | None:
     try:
-        return "unposed" if isinstance(open_capture(path, photos), UnposedCapture) else "posed"
+        capture = open_capture(path, photos)
     except NoCaptureError:
         return None
     except SurfelError:
         return "faulty"  # It is listed, so that its fault is named and no mean silently lacks it.
+    if isinstance(capture, BarePhotos) and capture.photo_folder == path:
+        if MAP_FOLDER.fullmatch(path.name):
+            return None
+        if capture.subfolders:
+            return "in subfolders"  # which may be scenes themselves
+    return "unposed" if isinstance(capture, UnposedCapture) else "posed"
 
 
 def _read_tau(path: Path) -> float:
