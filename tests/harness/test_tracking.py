@@ -23,6 +23,7 @@ from surfel.files import is_locked, locked, write_text
 from surfel.harness.config import Tracker
 from surfel.harness.plan.compose import plan
 from surfel.harness.plan.place import Placer
+from surfel.harness.report.archive import archive
 from surfel.harness.stages.signals import Stopped
 from surfel.harness.store.job import Job, read_ticket
 from surfel.harness.store.sweep import Sweep
@@ -280,6 +281,11 @@ def test_a_stopped_and_resumed_run_has_each_step_once(tmp_path):
     mirror = mirrors(sweep)["run"]
     assert steps(mirror["rows"]) == local["step"].tolist() == [*range(50, 2000, 50), 1999]
     assert [row["train/loss"] for row in mirror["rows"]] == local["loss"].tolist() and mirror["state"] == "finished"
+
+
+def test_an_archive_has_the_curves_to_send(finished, tmp_path):
+    (archived,) = archive(finished, tmp_path / "archive").runs
+    assert dict(content.curves(archived)) == dict(content.curves(finished.runs[0])) != {}
 
 
 def write_curves(run, last):

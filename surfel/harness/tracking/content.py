@@ -65,8 +65,8 @@ def _normal(settings: Settings) -> str:
 
 def curves(run: Run) -> Iterator[tuple[int, dict[str, float]]]:
     # A run that has ended has its own copy, which outlives the store.
-    files = (folder / "curves.csv" for folder in (run.folder, next(iter(run.stages.values())).folder))
-    text = next((file.read_text() for file in files if file.exists()), "")
+    live = next(iter(run.stages.values())).folder / "curves.csv"
+    text = run.curves() or (live.read_text() if live.exists() else "")
     for row in csv.DictReader(text.splitlines()):
         yield int(row.pop("step")), {f"train/{name}": float(value) for name, value in row.items() if value}
 
