@@ -26,6 +26,7 @@ __attribute__((flatten)) void blend_tile(const RenderOptions& options, const Til
   }
   HitLog* logs = channels == Channels::kL1 ? HitLog::of_thread() : nullptr;
   [[maybe_unused]] uint32_t log_turn = 0;
+  constexpr Channels blended = channels == Channels::kL1 ? Channels::kGeometry : channels;  // the logs give the rest
   tile.prefetch(maps);
   TileFeatures feature_map(tile, features, 0, features.count);
   if constexpr (with_features) feature_map.clear();
@@ -50,9 +51,9 @@ __attribute__((flatten)) void blend_tile(const RenderOptions& options, const Til
       with_rule<&Rules::deepest_median>(tile.rules, [&](const Rules& rules) {
         for (int index = 0, count = hits.count; index < count; ++index) {
           const int pack = hits.packs[index], block = pack / kBlockPacks;
-          const Layer<Pack> hit = hits.layers[index];
+          Layer<Pack> hit = hits.layers[index];
           const Pack weight =
-              rays[pack].template blend<channels>(splat, rules, hit, hits.densities[index], position + 1);
+              rays[pack].template blend<blended>(splat, rules, hit, hits.densities[index], position + 1);
           counted |= BlockSet(any(weight > 0.f)) << block;
           if constexpr (channels == Channels::kL1) logs[pack].push(weight, hit.depth, log_turn);
           if constexpr (with_features) weights[index] = weight;

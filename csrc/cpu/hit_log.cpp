@@ -1,10 +1,13 @@
 #include "cpu/hit_log.h"
 
 #include <cfloat>
-#include <cstddef>
 
+#include "cpu/gather.h"
 #include "cpu/sorting_network.h"
 #include "math/l1.h"
+
+// Two things keep GCC 12 from storing running values to the stack: the loops are not inlined, and their packs are not
+// const.
 
 namespace surfel {
 namespace {
@@ -13,32 +16,75 @@ using Record = HitLog::Record;
 
 constexpr size_t kLeastChunk = (1 << 20) / sizeof(L1Sums<Pack>), kMostChunk = 16 * kLeastChunk;
 
-// The L1Sums of one record, with a lane's two values side by side, so that one store puts them in their place.
-struct PairedSums {
-  Pack first = 0.f, second = 0.f;
+// Seen as 2×2 matrices of lanes, the two are transposed. That puts each lane's two values side by side, or back.
+SURFEL_INLINE void interleave(Pack& a, Pack& b) {
+  if constexpr (kLanes > 1) swap_runs<1>(a, b, std::make_integer_sequence<int, kLanes>());
+}
 
-  static constexpr int place_of(int lane) { return lane / 2 + lane % 2 * (kLanes / 2); }
+// Overwrites each ray's record, at its offset, with its sums. Interleaved, a ray's two take one store.
+SURFEL_INLINE void scatter_sums(Record* records, const Words& offsets, Pack distance, Pack balance) {
+  interleave(distance, balance);
+  if constexpr (kLanes == 1) {
+    records[word(offsets, 0) / sizeof(Record)] = {distance, balance};
+  } else {
+    scatter_pairs(&records->weight, [&](int pair) { return word(offsets, 2 * pair); }, distance);
+    scatter_pairs(&records->depth, [&](int pair) { return word(offsets, 2 * pair + 1); }, balance);
+  }
+}
 
-  // Turns a pack of distances and one of balances into pairs, or back.
-  SURFEL_INLINE PairedSums interleaved() const {
-    Pack a = first, b = second;
-    if constexpr (kLanes > 1) swap_runs<1>(a, b, std::make_integer_sequence<int, kLanes>());
-    return {a, b};
+// A pack's sums, on their way to the frame's memory. That takes them more slowly than a loop could write them, so they
+// go a few at a time while the next pack is resolved.
+struct Backlog {
+  const Record *next = nullptr, *end = nullptr;
+  const uint32_t* turns = nullptr;
+  L1Sums<Pack>* results = nullptr;
+
+  SURFEL_INLINE void write_one() {
+    if (next == end) return;
+    Pack distance = next->weight, balance = next->depth;
+    interleave(distance, balance);
+    L1Sums<Pack>& result = results[*turns];
+    stream(result.distance, distance), stream(result.balance, balance);
+    ++next, ++turns;
+  }
+
+  // Two walks have about one and a half rows for each record.
+  SURFEL_INLINE void keep_pace(int row) {
+    if (row % 4) write_one();
+  }
+
+  void write_all() {
+    Backlog rest = *this;
+    while (rest.next != rest.end) rest.write_one();
+    *this = rest;
   }
 };
-static_assert(sizeof(PairedSums) == sizeof(Record));
 
-SURFEL_INLINE Words weight_offsets() {
-  return make_words([](int ray) { return offsetof(Record, weight) + ray * sizeof(float); });
+// Of each ray's hits. All are 0 if it has none.
+struct Extent {
+  Pack nearest, farthest, hits;
+};
+
+__attribute__((noinline)) Extent extent_of(const Record* records, int count) {
+  Words least = ~Words{};
+  Pack farthest = 0.f, hits = 0.f;
+  for (int index = 0; index < count; ++index) {
+    Pack depth = records[index].depth;
+    const Words below = bits_of(depth) - 1;  // the greatest of all where there is no hit
+    least = below < least ? below : least;
+    farthest = max(farthest, depth);
+    hits = hits + masked(depth > 0.f, Pack(1.f));
+  }
+  return {from_bits(least + 1), farthest, hits};
 }
 
 // A hit of each ray.
 struct RankedHit {
   Pack depth;
-  Words offset;  // of its weight in the log, in bytes
+  Words offset;  // of its record, in bytes
 
   friend SURFEL_INLINE void put_in_order(RankedHit& first, RankedHit& second) {
-    const RankedHit a = first, b = second;
+    RankedHit a = first, b = second;
     const Mask swap = b.depth < a.depth;
     const Words change = bits_of(masked(swap, from_bits(a.offset ^ b.offset)));
     first = {select(swap, b.depth, a.depth), a.offset ^ change};
@@ -49,109 +95,107 @@ struct RankedHit {
 // A thread's memory for one pack of rays at a time.
 class Resolver {
  public:
-  // Writes each record's sums to `results` at its turn, and returns the distortion. `next` is the log that follows.
-  Pack resolve(const HitLog& log, Pack hit_counts, L1Sums<Pack>* results, const HitLog& next) {
+  // Sets the pixel's distortion and hits, and overwrites each hit with its sums. A lane with no hit stays finite, which
+  // is all that the backward pass needs. Meanwhile it works off the backlog, and fetches `next_records`.
+  void resolve(Record* records, int count, Pixel<Pack>& pixel, Backlog& backlog, const Record* next_records) {
+    if (count == 0) return;
+    const size_t size = count + kSortBlock;
+    if (keys_.size() < size) keys_.resize(2 * size), ranked_.resize(2 * size), rows_.resize(2 * size);
+    const Extent extent = extent_of(records, count);
     int most_hits = 0;
-    for (int ray = 0; ray < kLanes; ++ray) most_hits = std::max(most_hits, int(lane(hit_counts, ray)));
-    if (most_hits == 0) return 0.f;
-    const size_t rows = log.size() + kSortBlock;
-    if (keys_.size() < rows)
-      keys_.resize(2 * rows), ranked_.resize(2 * rows), passes_.resize(2 * rows), paired_.resize(2 * rows);
-    rank(log.records(), log.size(), most_hits);
-    const Pack distortion = walk_outward(log.records(), most_hits);
-    walk_inward(most_hits, next.records());
-    PairedSums* paired = paired_.data();
-    const uint32_t* turns = log.turns();
-    for (int index = 0, count = log.size(); index < count; ++index) {
-      const auto [distance, balance] = paired[index].interleaved();
-      L1Sums<Pack>& result = results[turns[index]];
-      stream(result.distance, distance), stream(result.balance, balance);
-      paired[index].first = paired[index].second = 0.f;
-    }
-    return distortion;
+    for (int ray = 0; ray < kLanes; ++ray) most_hits = std::max(most_hits, int(lane(extent.hits, ray)));
+    rank(records, count, extent, most_hits);
+    pixel.hits = extent.hits;
+    pixel.distortion = walk_outward(records, most_hits, backlog);
+    walk_inward(records, most_hits, backlog, next_records);
   }
 
  private:
-  // What the outward walk leaves of each row for the inward one.
-  struct Pass {
-    Pack weight, gap;
+  // The hit of each ray that has one rank.
+  struct Row {
+    Pack gap, weight;
     L1Sums<Pack> nearer;
-    Words target;  // the offset of each lane's L1Sums in `paired_`, in bytes
   };
 
-  // Fills the first `most_hits` of `ranked_`. A ray with fewer hits ends in weightless ones at its greatest depth.
-  void rank(const Record* records, int count, int most_hits) {
-    Pack nearest = INFINITY, farthest = 0.f;
-    for (int index = 0; index < count; ++index) {
-      nearest = min(nearest, records[index].depth);
-      farthest = max(farthest, masked(records[index].weight > 0.f, records[index].depth));
-    }
-    nearest = min(nearest, farthest);
+  // Sets the gaps of the first `most_hits` rows, and leaves the offsets of their records in `keys_`. A ray with fewer
+  // hits ends in weightless ones at its greatest depth.
+  __attribute__((noinline)) void rank(const Record* records, int count, const Extent& extent, int most_hits) {
+    Words* keys = keys_.data();
+    Row* rows = rows_.data();
+    auto set_rows = [&](auto hit_at) {
+      Pack last_depth = extent.nearest, farthest = extent.farthest;
+      for (int row = 0; row < most_hits; ++row) {
+        RankedHit hit = hit_at(row);
+        Pack depth = min(hit.depth, farthest);
+        rows[row].gap = depth - last_depth, keys[row] = hit.offset;
+        last_depth = depth;
+      }
+    };
 
     // As a rule a ray's depths differ in so few bits that one word holds them and the index. That sorts much faster.
     const int blocks = divide_up(count, kSortBlock), index_bits = 32 - __builtin_clz((count - 1) | 7);
-    const Words base = bits_of(nearest), beyond = Words{} + (UINT32_MAX >> index_bits);
-    Words* keys = keys_.data();
-    RankedHit* ranked = ranked_.data();
-    if (!any(farthest >= from_bits(base + beyond))) {
+    const Words base = bits_of(extent.nearest), beyond = Words{} + (UINT32_MAX >> index_bits);
+    if (!any(extent.hits > 0.f && extent.farthest >= from_bits(base + beyond))) {
       for (int index = 0; index < count; ++index) {
         const Words height = bits_of(records[index].depth) - base;
         keys[index] = (height < beyond ? height : beyond) << index_bits | uint32_t(index);
       }
       std::fill(keys + count, keys + blocks * kSortBlock, ~Words{});
       sort_lanes(keys, blocks);
-      for (int row = 0; row < most_hits; ++row) {
+      set_rows([&](int row) {
         const Words indices = keys[row] & ((1u << index_bits) - 1);
-        ranked[row] = {min(from_bits(base + (keys[row] >> index_bits)), farthest),
-                       indices * uint32_t(sizeof(Record)) + weight_offsets()};
-      }
+        return RankedHit{from_bits(base + (keys[row] >> index_bits)), indices * uint32_t(sizeof(Record))};
+      });
     } else {
       // The padding must sort behind the lanes that did not count.
-      for (int index = 0; index < count; ++index)
-        ranked[index] = {min(records[index].depth, Pack(FLT_MAX)), weight_offsets() + uint32_t(index * sizeof(Record))};
+      RankedHit* ranked = ranked_.data();
+      for (int index = 0; index < count; ++index) {
+        Pack depth = records[index].depth;
+        ranked[index] = {select(depth > 0.f, min(depth, Pack(FLT_MAX)), Pack(FLT_MAX)),
+                         Words{} + uint32_t(index * sizeof(Record))};
+      }
       std::fill(ranked + count, ranked + blocks * kSortBlock, RankedHit{INFINITY, Words{}});
       sort_lanes(ranked, blocks);
-      for (int row = 0; row < most_hits; ++row) ranked[row].depth = min(ranked[row].depth, farthest);
+      set_rows([&](int row) { return ranked[row]; });
     }
   }
 
-  Pack walk_outward(const Record* records, int count) {
-    const RankedHit* ranked = ranked_.data();
-    Pass* passes = passes_.data();
-    const Words places = make_words([](int ray) { return PairedSums::place_of(ray) * sizeof(L1Sums<float>); });
+  __attribute__((noinline)) Pack walk_outward(const Record* records, int count, Backlog& backlog) {
+    Backlog rest = backlog;
+    const Words* offsets = keys_.data();
+    Row* rows = rows_.data();
     L1Walk<Pack> walk;
-    Pack depth = ranked[0].depth, distortion = 0.f;
+    Pack distortion = 0.f;
     for (int row = 0; row < count; ++row) {
-      const Pack weight = gather(records, ranked[row].offset);
-      const Pack gap = ranked[row].depth - std::exchange(depth, ranked[row].depth);
-      const L1Sums<Pack> nearer = walk.step(gap, weight);
-      distortion = distortion + weight * nearer.distance;
-      passes[row] = {weight, gap, nearer, ranked[row].offset + (places - weight_offsets())};
+      rest.keep_pace(row);
+      Pack weight = gather(&records->weight, offsets[row]);
+      auto [distance, balance] = walk.step(rows[row].gap, weight);
+      distortion = distortion + weight * distance;
+      rows[row].weight = weight, rows[row].nearer.distance = distance, rows[row].nearer.balance = balance;
     }
+    backlog = rest;
     return distortion;
   }
 
-  void walk_inward(int count, const Record* next_records) {
-    char* paired = reinterpret_cast<char*>(paired_.data());
-    const Pass* passes = passes_.data();
+  __attribute__((noinline)) void walk_inward(Record* records, int count, Backlog& backlog, const Record* next_records) {
+    Backlog rest = backlog;
+    const Words* offsets = keys_.data();
+    const Row* rows = rows_.data();
     L1Walk<Pack> walk;
     Pack gap = 0.f;
     for (int row = count - 1; row >= 0; --row) {
+      rest.keep_pace(row);
       prefetch(reinterpret_cast<const float*>(next_records + row), 2 * kLanes);
-      const Pass& pass = passes[row];
-      const L1Sums<Pack> sums = both_ways(pass.nearer, walk.step(std::exchange(gap, pass.gap), pass.weight));
-      const PairedSums pairs = PairedSums{sums.distance, sums.balance}.interleaved();
-      SURFEL_UNROLL
-      for (int ray = 0; ray < kLanes; ++ray)
-        std::memcpy(paired + word(pass.target, ray),
-                    reinterpret_cast<const L1Sums<float>*>(&pairs) + PairedSums::place_of(ray), sizeof(L1Sums<float>));
+      auto [distance, balance] = both_ways(rows[row].nearer, walk.step(gap, rows[row].weight));
+      scatter_sums(records, offsets[row], distance, balance);
+      gap = rows[row].gap;
     }
+    backlog = rest;
   }
 
   std::vector<Words> keys_;
   std::vector<RankedHit> ranked_;
-  std::vector<Pass> passes_;
-  std::vector<PairedSums> paired_;  // zero between packs, since the walks leave out most lanes with no hit
+  std::vector<Row> rows_;
 };
 
 }  // namespace
@@ -178,16 +222,20 @@ L1Sums<Pack>* L1Store::take(size_t count) {
   return std::exchange(next_, next_ + count);
 }
 
-const L1Sums<Pack>* resolve_l1(const HitLog* logs, L1Store& store, Pixel<Pack>* pixels) {
+const L1Sums<Pack>* resolve_l1(HitLog* logs, L1Store& store, Pixel<Pack>* pixels) {
   size_t count = 0;
   for (int pack = 0; pack < kTilePacks; ++pack) count += logs[pack].size();
   L1Sums<Pack>* results = store.take(count);
   thread_local Resolver thread_resolver;
   Resolver& resolver = thread_resolver;
+  Backlog backlog;
   for (int pack = 0; pack < kTilePacks; ++pack) {
-    pixels[pack].distortion =
-        resolver.resolve(logs[pack], pixels[pack].hits, results, logs[std::min(pack + 1, kTilePacks - 1)]);
+    HitLog &log = logs[pack], &next = logs[std::min(pack + 1, kTilePacks - 1)];
+    resolver.resolve(log.records(), log.size(), pixels[pack], backlog, next.records());
+    backlog.write_all();
+    backlog = {log.records(), log.records() + log.size(), log.turns(), results};
   }
+  backlog.write_all();
   finish_streams();
   return results + count;
 }

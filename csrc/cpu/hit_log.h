@@ -13,7 +13,7 @@ namespace surfel {
 class HitLog {
  public:
   struct Record {
-    Pack weight, depth;  // 0 and infinity in the lanes that did not count
+    Pack weight, depth;  // both 0 in the lanes that did not count
   };
 
   // The calling thread's logs, one for each pack of a tile, emptied.
@@ -21,16 +21,17 @@ class HitLog {
 
   // `turn` counts the records of all the tile's packs. Like the backward pass, it leaves out any with no hit.
   SURFEL_INLINE void push(Pack weight, Pack depth, uint32_t& turn) {
-    if (size_ == capacity_) grow();
+    if (__builtin_expect(size_ == capacity_, false)) grow();
     const size_t index = size_;
     const bool counted = any(weight > 0.f);
     size_ += counted;
     turns_[index] = turn;
     turn += counted;
-    records_[index] = {weight, select(weight > 0.f, depth, Pack(INFINITY))};
+    Record& record = records_[index];
+    record.weight = weight, record.depth = masked(weight > 0.f, depth);
   }
 
-  const Record* records() const { return records_.data(); }
+  Record* records() { return records_.data(); }
   const uint32_t* turns() const { return turns_.data(); }
   int size() const { return size_; }
 
@@ -55,16 +56,20 @@ class L1Store {
   size_t left_ = 0, allocated_ = 0;
 };
 
-// Sets the distortion of a tile's pixels, and returns the end of the L1Sums for all its turns.
-const L1Sums<Pack>* resolve_l1(const HitLog* logs, L1Store&, Pixel<Pack>* pixels);
+// Sets the distortion and the hits of a tile's pixels, and returns the end of the L1Sums for all its turns. It
+// overwrites the logs.
+const L1Sums<Pack>* resolve_l1(HitLog* logs, L1Store&, Pixel<Pack>* pixels);
 
-// The backward pass reads them once, from the end.
-SURFEL_INLINE L1Sums<Pack> read_backward(const L1Sums<Pack>* sums) {
-  constexpr size_t kLine = 64, kLookAhead = 4096;
-  SURFEL_UNROLL
-  for (size_t line = 0; line < sizeof *sums; line += kLine)
-    prefetch_for_one_use(reinterpret_cast<uintptr_t>(sums) - kLookAhead + line);
-  return {sums->distance, sums->balance};
+// The backward pass reads a tile's L1Sums once, from the end, and asks for them this many bytes ahead.
+constexpr size_t kL1LookAhead = 4096;
+
+SURFEL_INLINE void prefetch_before(const void* end, size_t distance, size_t bytes) {
+  for (size_t line = 0; line < bytes; line += 64) prefetch_for_one_use(uintptr_t(end) - distance + line);
+}
+
+SURFEL_INLINE const L1Sums<Pack>& read_backward(const L1Sums<Pack>* sums) {
+  prefetch_before(sums, kL1LookAhead, sizeof *sums);
+  return *sums;
 }
 
 }  // namespace surfel

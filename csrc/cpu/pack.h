@@ -291,15 +291,6 @@ SURFEL_INLINE Pack lane_indices() {
   return make_pack([](int index) { return float(index); });
 }
 
-// `offsets` are in bytes. On Zen 5 this is faster than the instruction for it.
-SURFEL_INLINE Pack gather(const void* start, const Words& offsets) {
-  return make_pack([&](int index) {
-    float value;
-    std::memcpy(&value, static_cast<const char*>(start) + word(offsets, index), sizeof value);
-    return value;
-  });
-}
-
 SURFEL_INLINE constexpr int whole_packs(int floats) { return divide_up(floats, kLanes) * kLanes; }
 
 }  // namespace surfel

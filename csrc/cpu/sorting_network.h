@@ -6,7 +6,7 @@
 
 namespace surfel {
 
-constexpr int kSortBlock = 8;  // two blocks fill the registers
+constexpr int kSortBlock = kLanes == 16 ? 16 : 8;  // two blocks fill the registers
 
 SURFEL_INLINE void put_in_order(Words& first, Words& second) {
   const Words a = first, b = second;

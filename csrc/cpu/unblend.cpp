@@ -7,6 +7,7 @@ namespace surfel {
 namespace {
 
 constexpr int kLookAhead = 16;
+constexpr L1Sums<Pack> kNoSums{};
 
 // A splat that counted somewhere in the tile.
 struct Visit {
@@ -39,6 +40,7 @@ __attribute__((flatten)) void unblend_tile(const RenderOptions& options, const T
   if (visits.empty()) return;
 
   const L1Sums<Pack>* l1_sums = channels == Channels::kL1 ? tile.l1_end() : nullptr;
+  if (l1_sums) prefetch_before(l1_sums, kL1LookAhead, kL1LookAhead);
   BackwardRay<Pack> rays[kTilePacks];
   {
     auto read = [](float in_map, float& in_tile) { in_tile = in_map; };
@@ -85,7 +87,7 @@ __attribute__((flatten)) void unblend_tile(const RenderOptions& options, const T
       Pack by_surfaces[kTilePacks], by_depths[kTilePacks];
       for (int index = count - 1; index >= 0; --index) {
         const int pack = hits.packs[index];
-        const L1Sums<Pack> l1 = channels == Channels::kL1 ? read_backward(--l1_sums) : L1Sums<Pack>{};
+        const L1Sums<Pack>& l1 = channels == Channels::kL1 ? read_backward(--l1_sums) : kNoSums;
         const auto [weight, by_surface, by_depth] = rays[pack].template unblend<channels, with_features>(
             splat, each[index], hits.densities[index], visit.position + 1, l1,
             with_features ? by_weights[index] : Pack(0.f), sums);

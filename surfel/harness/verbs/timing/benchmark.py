@@ -4,6 +4,7 @@ import logging
 import os
 import statistics
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -55,18 +56,7 @@ def measure(surfels: Surfels, scene: Scene, settings: Settings, rounds: int, pee
     """The figures for one image size, on the surfels' device. Times are median milliseconds for one view."""
     device = surfels.means.device
     cases, comparisons = _cases(device, peer)
-    times: Times = {case.name: {} for case in cases}
-    for name in TASKS:
-        # Cases that differ only in their CPU kernels share a task, and so its memory.
-        makers = {case: case.tasks[name] for case in cases if name in case.tasks}
-        made = {maker: maker(surfels, scene, settings) for maker in set(makers.values())}
-        samples = [
-            {case: _seconds(case, made[maker], device) for case, maker in makers.items()} for _ in range(rounds + 1)
-        ]
-        for case in makers:
-            times[case.name][name] = 1000 * statistics.median(each[case] for each in samples[1:]) / len(scene.views)
-        del made
-
+    times = _median_times(cases, surfels, scene, settings, rounds)
     figures = {
         "surfels": len(surfels),
         "size": f"{scene.views[0].camera.width}x{scene.views[0].camera.height}",
@@ -135,6 +125,19 @@ def has_gsplat() -> bool:
     except (ImportError, OSError, RuntimeError) as error:
         logger.warning("gsplat is left out, since its kernels do not load: %s", error)
         return False
+
+
+def _median_times(cases: list[Case], surfels: Surfels, scene: Scene, settings: Settings, rounds: int) -> Times:
+    """Tasks take turns too, since their times are compared. A first round warms them up."""
+    # Cases that differ only in their CPU kernels share a task, and so its memory.
+    made = {make: make(surfels, scene, settings) for make in {make for case in cases for make in case.tasks.values()}}
+    samples = defaultdict(list)
+    for _ in range(rounds + 1):
+        for case in cases:
+            for name, make in case.tasks.items():
+                milliseconds = 1000 * _seconds(case, made[make], surfels.means.device) / len(scene.views)
+                samples[case, name].append(milliseconds)
+    return {case.name: {name: statistics.median(samples[case, name][1:]) for name in case.tasks} for case in cases}
 
 
 def _ratios(times: Times, comparisons: Comparisons) -> Times:
