@@ -52,7 +52,7 @@ def test_the_user_s_own_files_stay_and_ours_go_beside_them(tmp_path, reported):
     assert {(tmp_path / name).read_text()[:6] for name in names} == {"| task"}
     assert all(f"{name} was written or edited by someone else" in output for name in TABLES + PAGE)
     assert "better" in (tmp_path / "report.surfel.surfel.tex").read_text() and "report.surfel.html" in output
-    assert 'href="figures/effects.surfel.pdf"' in (tmp_path / "report.surfel.html").read_text()
+    assert "figures/effects.surfel.pdf" in (tmp_path / "report.surfel.html").read_text()
 
 
 def test_our_files_that_the_user_edited_stay_until_the_user_removes_them(sweep, caplog):

@@ -12,10 +12,9 @@ from matplotlib.ticker import MaxNLocator
 from surfel.harness.report import notes, paper
 from surfel.harness.report.analysis import Analysis
 from surfel.harness.report.grid import label, numeric_axes, swept
-from surfel.harness.report.page.section import BASELINE_COLOR, PALETTE, Section, row_colors, wrapped
+from surfel.harness.report.page.section import BASELINE_COLOR, COLUMN, PALETTE, Section, row_colors, wrapped
 from surfel.harness.report.statistics import Effect
 
-COLUMN = 3.25  # inches
 MAX_LINES, MAX_SERIES, MAX_TICKS = 24, 6, 7
 NAME, TEXT, BAR = 40, 0.115, 0.13  # the characters in a line of a name; the heights, in inches, of that and of a bar
 STYLE: dict[str, Any] = {"font.size": 7.5, "axes.titlesize": 7.5}

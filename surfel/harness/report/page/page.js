@@ -1,18 +1,16 @@
 "use strict";
 
 const NEXT_ORDER = { none: "ascending", ascending: "descending", descending: "none" };
-const MOST_OPEN_RUNS = 3;
+const COPIED_MILLISECONDS = 1500;
 
-// A column that has numbers sorts by them, and any other by its words. What is missing stays last either way.
+// A cell with no rank is empty, and stays last either way.
 function sorted(rows, column, sign) {
-  const numeric = rows.some((row) => "value" in row.cells[column].dataset);
-  const key = (row) => (numeric ? row.cells[column].dataset.value : row.cells[column].textContent);
-  const compare = numeric ? (a, b) => a - b : new Intl.Collator("en", { numeric: true }).compare;
-  const present = rows.filter(key).sort((a, b) => sign * compare(key(a), key(b)));
-  return [...present, ...rows.filter((row) => !key(row))];
+  const rank = (row) => row.cells[column].dataset.rank;
+  const ranked = rows.filter(rank).sort((a, b) => sign * (rank(a) - rank(b)));
+  return [...ranked, ...rows.filter((row) => !rank(row))];
 }
 
-for (const table of document.querySelectorAll("table")) {
+for (const table of document.querySelectorAll("#tables table")) {
   const body = table.tBodies[0];
   const rows = [...body.rows];
   const headings = table.querySelectorAll("th");
@@ -25,17 +23,38 @@ for (const table of document.querySelectorAll("table")) {
   );
 }
 
-// A cell's runs open over its table, so that the reader keeps their place.
+// What lies behind a cell opens over its table, so that the reader keeps their place.
 const dialog = document.querySelector("dialog");
-document.addEventListener("click", (event) => {
-  const link = event.target.closest("a[data-runs]");
-  if (!link) return;
-  event.preventDefault();
-  const entries = link.dataset.runs.split(" ").map((run) => document.getElementById(`run-${run}`).cloneNode(true));
-  for (const entry of entries) {
-    entry.removeAttribute("id");
-    entry.open = entries.length <= MOST_OPEN_RUNS;
-  }
-  dialog.querySelector("div").replaceChildren(...entries);
+function openDialog(...content) {
+  dialog.querySelector("div").replaceChildren(...content);
   dialog.showModal();
-});
+}
+dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
+
+for (const link of document.querySelectorAll("a[data-runs]")) {
+  link.addEventListener("click", (event) => {
+    event.preventDefault();
+    const entries = link.dataset.runs.split(" ").map((run) => document.getElementById(`run-${run}`).cloneNode(true));
+    for (const entry of entries) {
+      entry.removeAttribute("id");
+      entry.open = entries.length === 1;
+    }
+    openDialog(link.nextElementSibling?.content.cloneNode(true) ?? "", ...entries);
+  });
+}
+
+for (const button of document.querySelectorAll("button[data-latex]")) {
+  const label = button.textContent;
+  button.addEventListener("click", async () => {
+    try {
+      await navigator.clipboard.writeText(button.dataset.latex);
+      button.textContent = "Copied";
+      setTimeout(() => (button.textContent = label), COPIED_MILLISECONDS);
+    } catch {
+      // A page that is served over plain HTTP has no clipboard, so the reader copies the text.
+      const text = Object.assign(document.createElement("textarea"), { value: button.dataset.latex, readOnly: true });
+      openDialog(text);
+      text.select();
+    }
+  });
+}

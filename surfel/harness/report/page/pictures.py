@@ -1,82 +1,161 @@
-"""One run's photo, render, normals, shaded mesh and error, all from one camera and on the CPU."""
+"""Pictures of a run and of its scene's truth. They are drawn on the CPU, and kept for the next report."""
 
-from dataclasses import dataclass, field
+import io
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import Image
 
-from surfel.camera import Camera
-from surfel.data.benchmark import Benchmark
-from surfel.errors import SurfelError
-from surfel.harness.report.page.section import Section
+from surfel.digest import data_digest, digest, file_digest
+from surfel.files import replacing
+from surfel.harness.report.page.cloud import facets
+from surfel.harness.report.page.views import enlarged, named_view
 from surfel.harness.store.result import MESH, MODEL
 from surfel.harness.store.sweep import Run
 from surfel.mesh.mesh import Mesh
-from surfel.mesh.tracer import Tracer
+from surfel.mesh.tracer import Hits, Tracer
+from surfel.metrics.scores import COLOR_AT
 from surfel.model import Model
 from surfel.pipeline import open_benchmark
-from surfel.scene import Scene
+from surfel.raster.maps import Maps
+from surfel.scene import View
+from surfel.settings import Settings
 
-SIDE = 400  # pixels, of a picture's longer side
-
-
-@dataclass
-class Pictures:
-    run: Run
-    view_name: str
-    threshold: float | None
-    unit: str | None
-    images: dict[str, np.ndarray] = field(default_factory=dict)  # (H, W, 3) uint8, by heading
-    error: np.ndarray | None = None  # (H, W), in `unit`, and NaN where there is none. It lies over images["Error"]
+_ERROR_ZOOM = 0.5  # a distance to the truth costs several times its ray
+_UNOBSERVED = 90  # the grey of a surface that the protocol does not judge
 
 
-class Photographer:
-    """For the runs of one scene, which share its truth unless their data differ."""
+class Album:
+    """WebP files, named by all that they depend on."""
 
-    def __init__(self, section: Section, plugins: Path | None) -> None:
-        self._section, self._plugins = section, plugins
-        self._opened: dict[str, tuple[Benchmark, Scene]] = {}
+    def __init__(self, folder: Path, quality: int) -> None:
+        self._folder, self._quality = folder, quality
+        self._code = [file_digest(file) for file in sorted(Path(__file__).parent.glob("*.py"))]
 
-    def take(self, run: Run) -> Pictures:
-        result, settings = self._section.analysis.done[run], run.settings_here("cpu", self._plugins)
-        if (key := repr((settings.data, settings.train.background))) not in self._opened:
-            benchmark = open_benchmark(settings)
-            self._opened[key] = benchmark, benchmark.load(settings.train.background_color)
-        benchmark, scene = self._opened[key]
-        view = (scene.test_views or scene.views)[0]
-        shrink = SIDE / max(view.camera.width, view.camera.height)
-        camera = view.camera.resized(round(shrink * view.camera.width), round(shrink * view.camera.height))
-        name = f"the {'test' if scene.test_views else 'training'} view {view.name}"
-        pictures = Pictures(run, name, result.threshold, result.unit, {"Photo": _fitted(view.image / 255, camera)})
-        with self._section.optional("render"):
-            _require(run, MODEL)
-            # At the size that it was trained at: the low-pass filter would thicken the surfels in a smaller picture.
-            maps = Model.load(run.folder / MODEL, scene, settings).render(view)
-            pictures.images["Render"] = _fitted(maps.color, camera)
-            pictures.images["Normals"] = _fitted(0.5 * (maps.alpha[..., None] - maps.normal), camera)
-        with self._section.optional("mesh or error picture"):
-            _require(run, MESH)
-            hits = Tracer(Mesh.load(run.folder / MESH)).cast(scene.frame.camera_to_input(camera))
-            pictures.images["Mesh"] = _grey(255 * hits.mask * hits.shades)
-            with self._section.optional("error picture"):
-                distances = benchmark.distances(hits.points)
-                pictures.error = np.full(hits.mask.shape, np.nan)
-                pictures.error[hits.mask] = distances
-                pictures.images["Error"] = _grey(hits.mask * 110)
-        return pictures
+    def get(self, inputs: Sequence[object], draw: Callable[[], Image.Image]) -> bytes:
+        file = self._folder / f"{digest([self._code, self._quality, inputs])}.webp"
+        with suppress(OSError):
+            Image.open(io.BytesIO(kept := file.read_bytes())).close()  # which notices a file that is cut short
+            return kept
+        picture = self.encode(draw())
+        with replacing(file) as temporary:
+            temporary.write_bytes(picture)
+        return picture
+
+    def encode(self, image: Image.Image) -> bytes:
+        image.save(content := io.BytesIO(), "WEBP", quality=self._quality, method=2)
+        return content.getvalue()
 
 
-def _require(run: Run, name: str) -> None:
-    if not (run.folder / name).is_file():
-        raise SurfelError(f"the run has no {name}.")
+class ScenePictures:
+    """A scene as some runs loaded it. Views are given by name, since other runs may have it at another size."""
+
+    def __init__(self, settings: Settings, album: Album) -> None:
+        self.album, self.benchmark = album, open_benchmark(settings)
+        self.scene = self.benchmark.load(settings.train.background_color)
+
+    @cached_property
+    def truth_digest(self) -> str:
+        return data_digest(self.benchmark.truth_files())
+
+    def photo(self, name: str) -> bytes:
+        view = named_view(self.scene, name)
+        return self.album.encode(_image(view.image / 255, view))
+
+    def truth(self, name: str) -> bytes:
+        inputs = ["Truth", self.truth_digest, self.camera_digest(name)]
+        return self.album.get(inputs, lambda: _shaded(self.cast(self._truth, name)))
+
+    def camera_digest(self, name: str) -> str:
+        camera = self.scene.frame.camera_to_input(named_view(self.scene, name).camera)
+        return digest([camera.flat, camera.width, camera.height])
+
+    def cast(self, tracer: Tracer, name: str, zoom: float = 1) -> Hits:
+        return tracer.cast(self.scene.frame.camera_to_input(enlarged(named_view(self.scene, name).camera, zoom)))
+
+    @cached_property
+    def _truth(self) -> Tracer:
+        surface = self.benchmark.true_surface()
+        return Tracer(surface if isinstance(surface, Mesh) else facets(surface))
 
 
-def _fitted(color: torch.Tensor, camera: Camera) -> np.ndarray:
-    image = Image.fromarray((255 * color.clamp(0, 1)).round().byte().numpy())
-    return np.asarray(image.resize((camera.width, camera.height), Image.Resampling.LANCZOS))
+class RunPictures:
+    """Its mesh and its model are read only if a picture has to be drawn."""
+
+    def __init__(self, run: Run, settings: Settings, scene: ScenePictures) -> None:
+        self._run, self._settings, self.scene = run, settings, scene
+        self._maps: dict[str, Maps] = {}
+
+    def mesh(self, name: str) -> bytes:
+        return self._kept(MESH, name, ["Mesh"], lambda: _shaded(self.scene.cast(self._tracer, name)))
+
+    def error(self, name: str, white: float) -> bytes:
+        def draw() -> Image.Image:
+            hits, errors = self._errors(name)
+            return _colored(hits, errors / white)
+
+        return self._kept(MESH, name, ["Error", self.scene.truth_digest, white], draw)
+
+    def median_error(self, name: str) -> float:
+        _, errors = self._errors(name)
+        return float(np.median(errors[errors > 0])) if (errors > 0).any() else 1
+
+    def render(self, name: str) -> bytes:
+        view, settings = named_view(self.scene.scene, name), self._settings
+        inputs = ["Render", repr(settings.raster), settings.train.background]
+        return self._kept(MODEL, name, inputs, lambda: _image(self._render(view).color, view))
+
+    def normals(self, name: str) -> bytes:
+        def draw() -> Image.Image:
+            maps = self._render(view := named_view(self.scene.scene, name))
+            return _image(0.5 * (maps.alpha[..., None] - maps.normal), view)
+
+        return self._kept(MODEL, name, ["Normals", repr(self._settings.raster)], draw)
+
+    def _kept(self, file: str, name: str, inputs: Sequence[object], draw: Callable[[], Image.Image]) -> bytes:
+        source = data_digest([self._run.folder / file])
+        return self.scene.album.get([*inputs, source, self.scene.camera_digest(name)], draw)
+
+    def _errors(self, name: str) -> tuple[Hits, np.ndarray]:
+        """With the (N,) distances of the hits, in the benchmark's unit. NaN is outside the observed region."""
+        hits = self.scene.cast(self._tracer, name, _ERROR_ZOOM)
+        return hits, self.scene.benchmark.distances(hits.points)
+
+    def _render(self, view: View) -> Maps:
+        """At the size that it was trained at, since the low-pass filter is in pixels."""
+        if view.name not in self._maps:
+            self._maps[view.name] = self._model.render(view)
+        return self._maps[view.name]
+
+    @cached_property
+    def _tracer(self) -> Tracer:
+        return Tracer(Mesh.load(self._run.folder / MESH))
+
+    @cached_property
+    def _model(self) -> Model:
+        return Model.load(self._run.folder / MODEL, self.scene.scene, self._settings)
 
 
-def _grey(levels: np.ndarray) -> np.ndarray:
-    return np.dstack([levels.astype(np.uint8)] * 3)
+def _image(color: torch.Tensor, view: View) -> Image.Image:
+    """No larger than a mesh's picture. A browser enlarges it for nothing."""
+    image, camera = Image.fromarray((255 * color.clamp(0, 1)).round().byte().numpy()), enlarged(view.camera)
+    image.thumbnail((camera.width, camera.height), Image.Resampling.LANCZOS)
+    return image
+
+
+def _shaded(hits: Hits) -> Image.Image:
+    return Image.fromarray((255 * hits.mask * hits.shades).astype(np.uint8))
+
+
+def _colored(hits: Hits, errors: np.ndarray) -> Image.Image:
+    """`errors` is in the unit of `COLOR_AT`. The shading is faint, so that the colours can still be read."""
+    ramps = np.transpose([*COLOR_AT.values()])
+    colors = np.column_stack([np.interp(errors, [*COLOR_AT], ramp) for ramp in ramps])
+    colors[np.isnan(errors)] = _UNOBSERVED
+    pixels = np.zeros((*hits.mask.shape, 3), np.uint8)
+    pixels[hits.mask] = colors * (0.7 + 0.3 * hits.shades[hits.mask, None])
+    return Image.fromarray(pixels)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import cycle
+from pathlib import Path
 from typing import Any
 
 from matplotlib import colormaps
@@ -19,17 +20,18 @@ from surfel.harness.report.analysis import Analysis
 from surfel.harness.report.outputs import Outputs
 from surfel.harness.store.sweep import Run, file_name
 
-WIDTH, DPI = 10.0, 200  # inches, and dots in each
+COLUMN, TWO_COLUMNS = 3.25, 6.9  # inches, of a paper
+DPI = 300
 MAX_SCENES, MAX_NOTE = 4, 300
 STYLE: dict[str, Any] = {
     "text.parse_math": False,  # names are the user's
-    "font.size": 9,
-    "axes.titlesize": 10,
+    "font.size": 7,
+    "axes.titlesize": 8,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "0.6",
     "grid.color": "0.92",
-    "lines.linewidth": 1.2,
+    "lines.linewidth": 0.9,
     "legend.frameon": False,
     "pdf.fonttype": 42,  # journals refuse the default, Type 3
 }
@@ -47,15 +49,18 @@ class Section:
 
     def add(self, name: str, figure: Figure, caption: str) -> None:
         """Saves the figure, and keeps a copy for the page that is a fraction of the PNG's size."""
-        files, webp = {"png": io.BytesIO(), "pdf": io.BytesIO()}, io.BytesIO()
-        figure.savefig(files["png"], format="png", dpi=DPI)
-        Image.open(files["png"]).convert("RGB").save(webp, "WEBP", quality=85, method=1)
+        png, pdf = self.save(name, figure)
+        Image.open(png).convert("RGB").save(webp := io.BytesIO(), "WEBP", quality=85, method=1)
+        shown = {"caption": caption, "webp": base64.b64encode(webp.getvalue()).decode()}
+        self.figures.append(shown | {"pdf": f"{pdf.parent.name}/{pdf.name}", "inches": f"{figure.get_figwidth():g}"})
+
+    def save(self, name: str, figure: Figure, dpi: int = DPI) -> tuple[Path, Path]:
+        """Returns its PNG and its PDF."""
+        figure.savefig(png := io.BytesIO(), format="png", dpi=dpi, pil_kwargs={"compress_level": 3})
         figure.set_layout_engine("none")  # it is laid out now, which takes as long as drawing
-        figure.savefig(files["pdf"], format="pdf", metadata={"CreationDate": None})
-        self.figures.append({"caption": caption, "webp": base64.b64encode(webp.getvalue()).decode()})
-        for kind, content in files.items():
-            path = self.outputs.write(f"figures/{file_name(name)}.{kind}", content.getvalue())
-            self.figures[-1][kind] = f"{path.parent.name}/{path.name}"
+        figure.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
+        stem = f"figures/{file_name(name)}"
+        return self.outputs.write(f"{stem}.png", png.getvalue()), self.outputs.write(f"{stem}.pdf", pdf.getvalue())
 
     def note(self, text: str) -> None:
         # The page may be sent to others, or archived.
