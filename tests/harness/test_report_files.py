@@ -127,7 +127,7 @@ def test_after_a_change_the_files_are_those_of_a_fresh_report(tmp_path, sweep, k
     sweep = change(sweep, kind)
     sweep.save()
     fresh = shutil.copytree(
-        sweep.folder, tmp_path / "fresh", ignore=shutil.ignore_patterns("*report.*", "table.*", "fig*")
+        sweep.folder, tmp_path / "fresh/sweep", ignore=shutil.ignore_patterns("*report.*", "table.*", "fig*")
     )
     for folder in (sweep.folder, fresh):
         save_report(Sweep.load(folder), page, general=kind == "general")

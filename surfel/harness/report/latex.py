@@ -9,7 +9,8 @@ from surfel.harness.report.formats import Cell, Table
 
 # In points: the widths of `article` with `twocolumn`, a character of \small, and the space between two columns.
 COLUMN, PAGE, CHARACTER, GAP = 229, 469, 4.6, 8
-SHRINK = 0.8  # the least scale at which \small is still legible
+WIDEST = PAGE / 0.75  # which, scaled to the page, is still legible. DTU's 15 scans need that much
+NARROW = " .,:[]()il"  # characters of about half the width
 
 _SYMBOLS = {
     "±": r"\pm", "†": r"\dagger", "‡": r"\ddagger", "§": r"\mathsection", "−": "-", "×": r"\times", "·": r"\cdot",
@@ -38,12 +39,12 @@ def as_latex(table: Table, label: str, names: int = 1) -> str:
 
     A table that is too wide for the page loses its SDs, and then goes on in blocks.
     """
-    if sum(_widths(table)) > PAGE / SHRINK:
+    if sum(_widths(table)) > WIDEST:
         table = replace(table, lines=[list(map(_without_deviation, line)) for line in table.lines])
     spread = any(_split(cell)[1] for line in table.lines for cell in line)
     means, *notes = table.notes
     caption = escape(" ".join([table.title, means, *["± is the SD over seeds."] * spread, *notes]))
-    environment = "table" if sum(_widths(table)) <= COLUMN / SHRINK else "table*"
+    environment = "table" if sum(_widths(table)) <= 1.2 * COLUMN else "table*"
     blocks = "\n\\par\\medskip\n".join(_tabular(table, columns, names) for columns in _blocks(_widths(table), names))
     return "\n".join([
         r"% Needs \usepackage{booktabs, graphicx}.",
@@ -70,8 +71,8 @@ def _character(character: str) -> str:
     if letter.isascii() and len(accents) == 1 and accents[0] in _ACCENTS:
         return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
     # pdfLaTeX would stop at it, and the Unicode engines can set it.
-    code = f"[U+{ord(character):04X}]"
-    return rf"\ifdefined\Umathcode {character}\else {code}\fi{{}}" if character.isprintable() else code
+    plain = letter if accents and letter.isascii() and letter.isalpha() else f"[U+{ord(character):04X}]"
+    return rf"\ifdefined\Umathcode {character}\else {plain}\fi{{}}" if character.isprintable() else plain
 
 
 def _tabular(table: Table, columns: list[int], names: int) -> str:
@@ -108,12 +109,10 @@ def _column(cells: list[Cell]) -> list[str]:
             text = "--" if cell.metric else cell.tex or escape(cell.text)
         else:
             text = rf"\textbf{{{_figure(mean)}}}" if cell.best else _figure(mean)
-        if room and text:
-            small = rf"{{\scriptsize\,$\pm$\,{_figure(deviation or room)}}}"
-            text += small if deviation else rf"\phantom{{{small}}}"
-        if cell.marks:
-            text += rf"\rlap{{$^{{{''.join(_SYMBOLS[mark] for mark in cell.marks)}}}$}}"
-        texts.append(text)
+        marks = rf"\rlap{{$^{{{''.join(_SYMBOLS[mark] for mark in cell.marks)}}}$}}" if cell.marks else ""
+        small = rf"{{\scriptsize\,$\pm$\,{_figure(deviation or room)}}}"
+        padding = rf"\phantom{{{small}}}" if room and text else ""
+        texts.append(text + small + marks if deviation else text + marks + padding)
     return texts
 
 
@@ -141,19 +140,18 @@ def _widths(table: Table) -> list[float]:
 
     def length(cell: Cell) -> float:
         mean, deviation = _split(cell)
-        if cell.tex:
-            return len(re.sub(r"\\[a-zA-Z]+|[{}$^_]", "", cell.tex))
-        return len(mean) + (0.8 * (len(deviation) + 2) if deviation else 0)
+        text = re.sub(r"\\[a-zA-Z]+|[{}$^_]", "", cell.tex) if cell.tex else mean
+        return sum(0.55 if x in NARROW else 1 for x in text) + (0.8 * (len(deviation) + 2) if deviation else 0)
 
     columns = zip(table.header, *table.lines, strict=True)
-    return [GAP + CHARACTER * max(len(heading), *map(length, cells)) for heading, *cells in columns]
+    return [GAP + CHARACTER * max(map(length, (Cell(heading), *cells))) for heading, *cells in columns]
 
 
 def _blocks(widths: list[float], names: int) -> Iterator[list[int]]:
     """The columns of each block. Each begins with the names."""
     block = list(range(names))
     for column in range(names, len(widths)):
-        if len(block) > names and sum(widths) > PAGE / SHRINK and sum(widths[x] for x in (*block, column)) > PAGE:
+        if len(block) > names and sum(widths) > WIDEST and sum(widths[x] for x in (*block, column)) > PAGE:
             yield block
             block = list(range(names))
         block.append(column)

@@ -102,7 +102,7 @@ def _method(analysis: Analysis) -> str:
     unit = counted(analysis)
     about = "not about scenes in general" if unit == "seeds" else "of which these are taken as a random sample"
     among = ["the grid's rows and its effects"] * bool(analysis.terms)
-    among += [f"{analysis.layout.left_out} that are not shown"] * bool(analysis.layout.left_out)
+    among += [f"{analysis.layout.left_out} with rows that are not shown"] * bool(analysis.layout.left_out)
     counting = f", counting {', and '.join(among)}" if among else ""
     return (
         f"The verdicts are about {analysis.scope}, {about}. They are corrected for {_comparisons(analysis)}{counting} "

@@ -13,15 +13,17 @@ from surfel.harness.store.metrics import Metric
 
 def with_latex(analysis: Analysis, table: Table, paper: Table, name: str = "") -> Table:
     """Gives `table` the LaTeX of `paper`, whose first cells are the rows. The main table has no name."""
-    title = " ".join(f"{text.rstrip('.')}." for text in (analysis.title, paper.title) if text)
+    # LaTeX numbers the table itself.
+    own = re.sub(r"^Table \d+: (.)", lambda found: found[1].upper(), analysis.layout.title)
+    title = " ".join(text if text[-1] in ".?!" else f"{text}." for text in (own, paper.title) if text)
     remarks = list(paper.remarks)
     if any(cell.best for line in paper.lines for cell in line):
         among = " of those measured here" * any(line[0].quoted for line in paper.lines)
         remarks.insert(1, f"The best{among} is bold, as are its ties.")
     axes, names = _names(analysis, [line[0] for line in paper.lines])
     header = [paper.header[0] if axis == "row" else axis for axis in axes] + paper.header[1:]
-    lines = [own + line[1:] for own, line in zip(names, paper.lines, strict=True)]
-    reference = "-".join(filter(None, map(_slug, (analysis.title, name)))) or "results"
+    lines = [cells + line[1:] for cells, line in zip(names, paper.lines, strict=True)]
+    reference = "-".join(filter(None, map(_slug, (analysis.name, name)))) or "results"
     return replace(table, name=name, tex=as_latex(Table(title, header, lines, remarks), reference, len(axes)))
 
 

@@ -141,13 +141,18 @@ def _comparison_header(analysis: Analysis) -> list[str]:
 def _comparison(analysis: Analysis, verdict: str, effect: Effect | None) -> list[Cell]:
     if effect is None:
         return [Cell(), Cell(verdict), Cell()]
-    form = f"+{analysis.metrics[analysis.primary].form}"
-    difference, low, high = (format(number, form) for number in (effect.difference, *effect.interval))
+    form = analysis.metrics[analysis.primary].form
+    difference, low, high = (_signed(number, form) for number in (effect.difference, *effect.interval))
     if math.isnan(effect.error):
         return [Cell(difference, effect.difference), Cell(verdict), Cell("at least 2")]
     needed = Cell(str(effect.needed or f"over {MAX_NEEDED}"), effect.needed or MAX_NEEDED + 1)
     interval = Cell(f"{difference} [{low}, {high}]", effect.difference)
     return [interval, Cell(verdict), Cell() if effect.resolved or effect.lone else needed]
+
+
+def _signed(number: float, form: str) -> str:
+    text = format(number, f"+{form}")
+    return text if float(text.removesuffix("%")) else text[1:]
 
 
 def _extended(table: Table, header: list[str], cells: dict[str, list[Cell]], remarks: Iterable[str] = ()) -> Table:

@@ -53,7 +53,7 @@ def _parser() -> argparse.ArgumentParser:
     choose("--scenes", **listed, help="likewise")
     choose("--baseline", default="", metavar="ROW", help="the row that the others are compared with")
     choose("--view", **listed, help="the photos from whose cameras the pictures are taken, by name or number")
-    choose("--title", default="", help="it also gives the LaTeX its labels")
+    choose("--title", default="", help="of the report, and of each caption")
     choose("--rename", nargs=2, action="append", default=[], metavar=("ROW", "NAME"), help="give a row another name")
     choose("--tex", nargs=2, action="append", default=[], metavar=("ROW", "TEX"), help="give a row a name in LaTeX")
     return parser

@@ -7,6 +7,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from surfel.harness.report import notes, paper
@@ -16,7 +17,7 @@ from surfel.harness.report.page.section import BASELINE_COLOR, COLUMN, PALETTE, 
 from surfel.harness.report.statistics import Effect
 
 MAX_LINES, MAX_SERIES, MAX_TICKS = 24, 6, 7
-NAME, TEXT, BAR = 40, 0.115, 0.13  # the characters in a line of a name; the heights, in inches, of that and of a bar
+NAME, TEXT, BAR = 44, 0.115, 0.14  # the characters in a line of a name; the heights, in inches, of that and of a bar
 STYLE: dict[str, Any] = {"font.size": 7.5, "axes.titlesize": 7.5}
 
 
@@ -70,8 +71,8 @@ def _draw_axes(section: Section) -> None:
         _scale(axes, sorted({value for name in names for value in series[name]}))
         axes.grid()
         if len(series) > 1:
-            labels = [wrapped(name, NAME + 8) for name in names]
-            columns = max(1, (NAME + 16) // (max(map(len, labels)) + 8))
+            labels = [wrapped(name, NAME + 4) for name in names]
+            columns = max(1, (NAME + 12) // (max(map(len, labels)) + 8))
             figure.legend(axes.containers, labels, loc="outside upper center", ncols=columns)
             figure.set_figheight(2.2 + 0.16 * sum(text.count("\n") + 1 for text in labels) / columns)
         caption = (
@@ -133,15 +134,16 @@ def _intervals(analysis: Analysis, lines: list[Line], where: str) -> Figure:
         resolved = bool(line.effect and line.effect.resolved)
         axes.text(0, bottom - BAR, name, **text)
         axes.text(1, bottom - BAR, line.verdict, ha="right", color=BASELINE_COLOR if resolved else "0.45", **text)
+        axes.add_artist(Line2D([0, 1], [bottom, bottom], transform=text["transform"], color="0.88", linewidth=0.5))
         if line.effect:
-            y, face = bottom - 0.6 * BAR, line.color if resolved else "white"
+            y, face = bottom - 0.55 * BAR, line.color if resolved else "white"
             axes.plot(line.effect.interval, [y, y], color=line.color, linewidth=1.5, solid_capstyle="butt")
             axes.plot(line.effect.difference, y, "o", color=line.color, markerfacecolor=face, markersize=3.5, zorder=4)
     reach = max(map(abs, axes.get_xlim()))
     axes.set(xlim=(-reach, reach), ylim=(bottoms[-1], 0), yticks=[])
     axes.spines["left"].set_visible(False)
     axes.xaxis.set_major_locator(MaxNLocator(6, symmetric=True))
-    axes.set_xlabel(wrapped(f"Difference in {metric.heading} {where}", NAME + 16))
+    axes.set_xlabel(wrapped(f"Difference in {metric.heading} {where}", NAME + 12))
     left, right = ("better", "worse") if metric.better < 0 else ("worse", "better")
     axes.set_title(f"← {left}", loc="left")
     axes.set_title(f"{right} →", loc="right")
