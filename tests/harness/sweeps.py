@@ -1,5 +1,8 @@
 """Sweeps whose result files are written by hand."""
 
+from dataclasses import dataclass
+from pathlib import Path
+
 from surfel.harness.report.analysis import Analysis
 from surfel.harness.store.layout import Layout
 from surfel.harness.store.result import Result
@@ -7,6 +10,7 @@ from surfel.harness.store.stage import Stage
 from surfel.harness.store.sweep import Run, Sweep
 
 MEASURED = {"protocol": "measured", "threshold": 0.005}
+NOWHERE = Path("simulated")
 
 
 def write_sweep(folder, lines, layout=None):
@@ -30,6 +34,24 @@ def write_sweep(folder, lines, layout=None):
             Result(status="done", metrics=metrics, axes=axes, config=config, **fields).save(run.folder)
     Sweep(folder, runs, layout or Layout()).save()
     return Sweep.load(folder)
+
+
+def in_memory(lines):
+    """A sweep with no files, for simulations. Each line is a row's axes, a scene, a seed and a Chamfer distance."""
+    runs = []
+    for axes, scene, seed, value, *more in lines:
+        config = {"seed": seed, "data": {"scene": scene}} | dict(*more)
+        result = Result(status="done", axes=axes, config=config, metrics={"chamfer": value}, protocol="dtu")
+        runs.append(SimulatedRun(NOWHERE, axes, [], config, outcome=result))
+    return Sweep(NOWHERE, runs, Layout())
+
+
+@dataclass(frozen=True, eq=False)
+class SimulatedRun(Run):
+    outcome: Result | None = None
+
+    def result(self):
+        return self.outcome
 
 
 def analyse(folder, lines, layout=None):

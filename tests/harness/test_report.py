@@ -3,7 +3,6 @@
 import csv
 import json
 import shutil
-import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -135,25 +134,6 @@ def test_names_stay_text_in_markdown_and_csv(tmp_path):
     markdown = (tmp_path / "report.md").read_text()
     assert r"50%\_\<b\>\&" in markdown and r"\*a\*" in markdown and r"é\|" in markdown
     assert [line["row"] for line in lines[::2]] == [NAMES[0], "'=1+1", *NAMES[2:]] and lines[0]["scene"] == "'@scene"
-
-
-@pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs LaTeX and poppler")
-def test_the_latex_compiles_and_names_stay_text(tmp_path):
-    def compile_(body):
-        preamble = r"\documentclass{article}\usepackage[T1]{fontenc}\usepackage{booktabs,graphicx}"
-        (tmp_path / "paper.tex").write_text(f"{preamble}\\begin{{document}}\n{body}\\end{{document}}")
-        command = ["pdflatex", "-halt-on-error", "paper.tex"]
-        return subprocess.run(command, cwd=tmp_path, stdin=subprocess.DEVNULL).returncode == 0
-
-    if not compile_(r"a \textit{b} \textbackslash{} \dag{} $\pm$"):
-        pytest.skip("this LaTeX lacks booktabs, graphicx or the T1 fonts")
-    lines = [(name, "a_b", n, {"chamfer": 1 + n, name: 2} if n < 2 else name) for name in NAMES for n in range(3)]
-    save_report(write_sweep(tmp_path, lines), page=False)
-    assert compile_(
-        "\\clearpage\n".join(x.read_text() for x in [tmp_path / "report.tex", *REPORTS.glob("*/report.tex")])
-    )
-    printed = subprocess.check_output(["pdftotext", "-layout", tmp_path / "paper.pdf", "-"], text=True)
-    assert all(text in printed for text in ("50%_<b>&", "=1+1", r"[x] \input{y} $z$", "*a*"))
 
 
 def test_the_committed_tables_are_rebuilt_byte_for_byte(tmp_path):

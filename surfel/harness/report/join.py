@@ -1,12 +1,13 @@
 """Makes one table's runs of several sweeps'."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 from surfel.harness.report.grid import label, swept, typed
 from surfel.harness.report.selection import renamed
-from surfel.harness.report.table import scene_of
+from surfel.harness.report.table import for_any_scene, scene_of
 from surfel.harness.store.differences import flat
 from surfel.harness.store.layout import Layout
 from surfel.harness.store.sweep import UNNAMED, Run, Sweep
@@ -20,8 +21,12 @@ Runs = dict[tuple[str, int], Run]  # by scene and seed
 class _Row:
     name: str
     settings: set[str]  # one for each way in which they follow the scene and the seed
-    runs: Runs = field(default_factory=dict)
-    sweeps: list[Sweep] = field(default_factory=list)
+    runs: Runs
+    sweeps: list[Sweep]
+
+    @property
+    def first(self) -> Run:
+        return next(iter(self.runs.values()))
 
     def takes(self, other: "_Row") -> bool:
         """Whether the other is the same row: with the same figures for a scene and seed that both have finished."""
@@ -65,34 +70,32 @@ def _rows(sweep: Sweep) -> list[_Row]:
 
 def _settings(run: Run) -> str:
     values = {key: value for key, value in flat(run.config).items() if key not in _NOT_OF_A_ROW}
-    paths = {key: x.replace(scene_of(run), "SCENE") for key, x in values.items() if isinstance(x, str) and "/" in x}
+    paths = {key: for_any_scene(x, run) for key, x in values.items() if isinstance(x, str) and "/" in x}
     # An archive keeps only a file's last name, which says nothing of whose it is.
     whose = run.folder.parent if run.given_file and "/" not in run.given_file else None
     return repr([sorted((values | paths).items()), whose])
 
 
 def _names(rows: list[_Row]) -> list[str]:
-    """A row with no name, or with another's, goes by the keys that it alone was given, or else by its sweep."""
-    given = [typed(next(iter(row.runs.values()))) for row in rows]
-    counts = Counter(row.name for row in rows)
-    names = []
-    for row, own in zip(rows, given, strict=True):
-        if row.name == UNNAMED:
-            names.append(_distinct(row, own, given) or row.sweeps[0].name)
-        elif counts[row.name] > 1:
-            rivals = [keys for other, keys in zip(rows, given, strict=True) if other.name == row.name]
-            names.append(f"{row.name} ({_distinct(row, own, rivals) or row.sweeps[0].name})")
-        else:
-            names.append(row.name)
+    """Each row gets the first of its choices that no other has in the same place. The rest are numbered."""
+    choices = [_choices(row, rows) for row in rows]
+    counts = Counter(choice for own in choices for choice in enumerate(own))
+    names = [next((x for place, x in enumerate(own) if counts[place, x] == 1), own[0]) for own in choices]
     return [f"{x} ({names[: place + 1].count(x)})" if names.count(x) > 1 else x for place, x in enumerate(names)]
 
 
-def _distinct(row: _Row, own: dict[str, str], all_given: list[dict[str, str]]) -> str:
-    run = next(iter(row.runs.values()))
-    if row.name == UNNAMED and run.given_file:
-        path = Path(run.given_file)
-        return path.parent.name if path.stem == scene_of(run) else f"{path.parent.name}/{path.name}".lstrip("/")
-    return label({key: x for key, x in own.items() if any(other.get(key) != x for other in all_given)})
+def _choices(row: _Row, rows: list[_Row]) -> list[str]:
+    """Its own name, or else its files' folder or the keys that set it apart; then the same with more words."""
+    sweep = row.sweeps[0].name
+    if row.name == UNNAMED and row.first.given_file:
+        path = Path(for_any_scene(row.first.given_file, row.first))
+        above = [part for part, inner in pairwise(path.parts) if "SCENE" in inner]
+        return [above[0] if above else path.stem, str(path), f"{path} ({sweep})"]
+    given = [typed(x.first) for x in rows if (not x.first.given_file if row.name == UNNAMED else x.name == row.name)]
+    keys = label({key: x for key, x in typed(row.first).items() if any(other.get(key) != x for other in given)})
+    if row.name == UNNAMED:
+        return [keys or UNNAMED] * 2 + [f"{keys or UNNAMED} ({sweep})"]
+    return [row.name, f"{row.name} ({keys})" if keys else row.name, f"{row.name} ({sweep})"]
 
 
 def _layout(sweeps: list[Sweep], layouts: list[Layout]) -> Layout:

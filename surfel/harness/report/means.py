@@ -54,7 +54,7 @@ class Means:
             self.rows[row] = {x: {0: max(self.runs(row, [x]), key=self.done.__contains__)} for x in self.rows[row]}
         self.scenes = list(dict.fromkeys(scene for scenes in self.rows.values() for scene in scenes))
         self.baselines = self._baselines()
-        self.twins, self._mixed = self._twins(), self._mixed_runs()
+        self.twins, self.mixed = self._twins(), self._mixed_runs()
         self._known = metrics_of(self.done.values())
         self.scenes_with = {name: self._scenes_with(name) for name in self._known}
         self.metrics = self._shown_metrics()
@@ -91,7 +91,7 @@ class Means:
         complete = all(scene in self.rows[row] for scene in scenes) and (
             absent or len(seeds) * len(scenes) == len(runs)
         )
-        marks = INCOMPLETE * (not complete) + MIXED * bool(seeds and self._mixed & {*runs})
+        marks = INCOMPLETE * (not complete) + MIXED * bool(seeds and self.mixed & {*runs})
         marks += DISCARDS * any(discards_much(self._figures[run], self.metrics[metric].shares) for run in runs)
         return Mean(by_seed, runs, marks)
 

@@ -1,6 +1,6 @@
 """What the user chooses to show of a sweep, and under which names."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 from surfel.errors import SurfelError, suggestion
@@ -26,30 +26,30 @@ class Selection:
 
 
 def selected(sweep: Sweep, choice: Selection) -> Sweep:
-    _known(sweep, "row", choice.names, [run.row for run in sweep.runs])
+    _check(sweep, "row", choice.names, [run.row for run in sweep.runs])
     sweep = renamed(sweep, choice.names)
-    if scenes := _known(sweep, "scene", choice.scenes, [scene_of(run) for run in sweep.runs]):
+    if scenes := _listed(sweep, "scene", choice.scenes, [scene_of(run) for run in sweep.runs]):
         sweep = replace(sweep, runs=[run for scene in scenes for run in sweep.runs if scene_of(run) == scene])
     # The name of a file's row stands for all the rows that a swept key makes of it.
     rows: dict[str, list[str]] = {}
     for run in sweep.runs:
         for name in {run.row, run.axes.get("row", run.row)}:
             rows.setdefault(name, []).append(run.row)
-    _known(sweep, "row", [*choice.tex_names, *filter(None, [choice.baseline])], rows)
+    _check(sweep, "row", [*choice.tex_names, *filter(None, [choice.baseline])], rows)
     for name in choice.tex_names.values():
         check_tex(name)
     known = metrics_of(run.result() for run in sweep.runs) if choice.metrics else {}
     layout = replace(
         sweep.layout,
         title=choice.title or sweep.layout.title,
-        metrics=_known(sweep, "metric", choice.metrics, known) or sweep.layout.metrics,
+        metrics=_listed(sweep, "metric", choice.metrics, known) or sweep.layout.metrics,
         only_listed=bool(choice.metrics) or sweep.layout.only_listed,
         baseline=choice.baseline or sweep.layout.baseline,
         views=[view for text in choice.views for view in text.split(",")] or sweep.layout.views,
         tex_names=sweep.layout.tex_names | choice.tex_names,
     )
     sweep = replace(sweep, layout=layout)
-    if shown := [row for name in _known(sweep, "row", choice.rows, rows) for row in rows[name]]:
+    if shown := [row for name in _listed(sweep, "row", choice.rows, rows) for row in rows[name]]:
         if choice.baseline and not {*rows[choice.baseline]} & {*shown}:
             raise SurfelError(f"The baseline {choice.baseline} is not among the chosen rows.")
         return _with_rows(sweep, list(dict.fromkeys(shown)))
@@ -95,10 +95,14 @@ def _with_rows(sweep: Sweep, rows: list[str]) -> Sweep:
     return replace(part, layout=replace(part.layout, left_out=max(0, whole.comparisons - Analysis(part).comparisons)))
 
 
-def _known(sweep: Sweep, kind: str, typed: Collection[str], known: Collection[str]) -> list[str]:
+def _listed(sweep: Sweep, kind: str, typed: list[str], known: Collection[str]) -> list[str]:
     """The names, which may also be joined by commas."""
     names = [name for text in typed for name in ([text] if text in known else text.split(","))]
+    _check(sweep, kind, names, known)
+    return list(dict.fromkeys(names))
+
+
+def _check(sweep: Sweep, kind: str, names: Iterable[str], known: Collection[str]) -> None:
     if unknown := [name for name in names if name not in known]:
         hint = suggestion(unknown[0], known) or f" It has: {'; '.join(dict.fromkeys(known))}"
         raise SurfelError(f"{sweep.name} has no {kind} {unknown[0]}.{hint}")
-    return list(dict.fromkeys(names))

@@ -9,7 +9,7 @@ from surfel.harness.report.analysis import Analysis
 from surfel.harness.report.formats import Cell, Table
 from surfel.harness.report.published import Quotation, departures, quotations
 from surfel.harness.report.statistics import MAX_NEEDED, Effect
-from surfel.harness.report.table import scene_of
+from surfel.harness.report.table import for_any_scene, scene_of
 from surfel.harness.store import differences
 from surfel.harness.store.metrics import METRICS
 from surfel.harness.store.sweep import Run, file_name
@@ -69,7 +69,7 @@ def changes(analysis: Analysis) -> Table:
     for row, base in analysis.baselines.items():
         found: dict[str, str] = {}
         for scene in (scene for scene in analysis.rows[row] if scene in analysis.rows[base]):
-            for key, change in _changes(*(analysis.runs(x, [scene])[0] for x in (base, row))).items():
+            for key, change in _changes(analysis, *(analysis.runs(x, [scene])[0] for x in (base, row))).items():
                 found[key] = change if found.get(key, change) == change else "differs by scene"
         texts = [f"{key} {change}" for key, change in found.items()][:MAX_CHANGES]
         if rest := [key.split(".")[0] for key in found][MAX_CHANGES:]:
@@ -89,13 +89,16 @@ def unfinished(analysis: Analysis) -> Table:
     return Table("Runs that are not done", ["Row", "Scene", "Seed", "Status", "Reason"], lines)
 
 
-def _changes(base: Run, run: Run) -> dict[str, str]:
+def _changes(analysis: Analysis, base: Run, run: Run) -> dict[str, str]:
     found = differences.changes(base.config, run.config)
+    if analysis.mixed & {base, run}:  # a key that another version of surfel lacked is no change
+        both = differences.flat(base.config).keys() & differences.flat(run.config).keys()
+        found = {key: x for key, x in found.items() if key in both or key.startswith(("loss.", "metric."))}
     if not (base.given_file or run.given_file):
         return {key: x for key, x in found.items() if key not in ("seed", "recipe")}  # a recipe only names other keys
     # How a file was trained is not known, so only what is done with it here can be said to differ.
     meshed = not (base.config.get("mesh_file") or run.config.get("mesh_file"))
-    paths = {key: x.replace(scene_of(run), "SCENE") for key, x in found.items() if key in ("mesh_file", "surfels_file")}
+    paths = {key: for_any_scene(x, run) for key, x in found.items() if key in ("mesh_file", "surfels_file")}
     return paths | {key: x for key, x in found.items() if key.startswith(("data.", "mesh.") if meshed else "data.")}
 
 
@@ -127,7 +130,8 @@ def _column(analysis: Analysis, scenes: list[str], name: str) -> dict[str, Cell]
         cells[row] = Cell(" ± ".join(texts) or "-", mean.value, mean.runs, mean.marks, metric=name, seeds=seeds)
         if texts:
             printed[row] = metric.better * float(texts[0].removesuffix("%"))
-    top = [row for row in printed if printed[row] == max(printed.values())]
+    highest = max(printed.values(), default=0)
+    top = [row for row in printed if printed[row] == highest]
     for row in top if len(top) < len(printed) else ():
         if not cells[row].marks and not (metric.shares and analysis.verdicts[row] == "discards more"):
             cells[row] = replace(cells[row], best=True)

@@ -1,5 +1,6 @@
 """Results with a row for each run, whether it is done or not. Each job writes them, so they import little."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -23,6 +24,11 @@ def row_of(run: Run) -> str:
 def scene_of(run: Run) -> str:
     data = flat(run.config.get("data") or {})
     return str(data.get("scene") or Path(str(data.get("root") or "")).name)
+
+
+def for_any_scene(path: str, run: Run) -> str:
+    """With SCENE for the name of the run's scene, wherever that is a word of the path."""
+    return re.sub(rf"(?<![^\W_]){re.escape(scene_of(run))}(?![^\W_])", "SCENE", path) if scene_of(run) else path
 
 
 def run_table(sweep: Sweep) -> Table:
