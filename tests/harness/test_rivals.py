@@ -81,6 +81,12 @@ def test_a_metric_that_a_row_cannot_have_gives_it_no_verdict_and_no_mark(tmp_pat
     assert texts(table)["theirs"] == ["-", "0", "", "no figure", ""] and "†" not in table.text()
 
 
+def test_a_file_does_not_hide_a_scene_on_which_our_runs_failed(tmp_path):
+    lines = trained("a") + trained("b", 1) + [(row, "y", 0, "Killed.") for row in "ab"]
+    lines += [("theirs", x, 0, 1.3, file(f"/{x}.ply")) for x in "xy"]
+    assert analyse(tmp_path, lines, Layout(metrics=["psnr_train"])).verdicts["b"] == "incomplete"
+
+
 def test_tables_by_scene_name_the_baseline(tmp_path):
     analysis = analyse(tmp_path, trained("a", scenes="xy") + trained("b", scenes="xy"), Layout(baseline="b"))
     table = next(by_scene(analysis))

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import asdict
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +28,8 @@ def archive(sweep: Sweep, folder: Path) -> Sweep:
 
     def short(path: str) -> str:
         """Two files of one name stay apart, since they may be all that tells two rows apart."""
-        name = Path(path).name
-        return names.setdefault(path, f"{name}-{len(names)}" if name in names.values() else name)
+        choices = (Path(path).name + f"-{number}" * (number > 1) for number in count(1))
+        return names.get(path) or names.setdefault(path, next(x for x in choices if x not in names.values()))
 
     def clean(value: Any) -> Any:
         if isinstance(value, dict):

@@ -67,9 +67,10 @@ def escape(text: str) -> str:
 def _character(character: str) -> str:
     if character in _TEXT or character in _KNOWN or (character.isascii() and character.isprintable()):
         return _TEXT.get(character, character)
-    letter, *accents = unicodedata.normalize("NFD", character)
-    if letter.isascii() and len(accents) == 1 and accents[0] in _ACCENTS:
-        return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
+    parts = unicodedata.normalize("NFD", character)
+    letter, accents = parts[0], parts[1:]
+    if letter.isascii() and accents in _ACCENTS:
+        return f"\\{_ACCENTS[accents]}{{{letter}}}"
     # pdfLaTeX would stop at it, and the Unicode engines can set it.
     plain = letter if accents and letter.isascii() and letter.isalpha() else f"[U+{ord(character):04X}]"
     return rf"\ifdefined\Umathcode {character}\else {plain}\fi{{}}" if character.isprintable() else plain

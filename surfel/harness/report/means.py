@@ -88,9 +88,8 @@ class Means:
         by_seed = {seed: float(np.mean([values[scene][seed] for scene in scenes])) for seed in seeds}
         # A figure that a row cannot have, as a mesh has no PSNR, is not a missing one.
         absent = not any(values.values()) and all(run in self.done for run in runs)
-        complete = all(scene in self.rows[row] for scene in scenes) and (
-            absent or len(seeds) * len(scenes) == len(runs)
-        )
+        planned = all(scene in self.rows[row] for scene in scenes)
+        complete = planned and (absent or len(seeds) * len(scenes) == len(runs))
         marks = INCOMPLETE * (not complete) + MIXED * bool(seeds and self.mixed & {*runs})
         marks += DISCARDS * any(discards_much(self._figures[run], self.metrics[metric].shares) for run in runs)
         return Mean(by_seed, runs, marks)
@@ -108,9 +107,17 @@ class Means:
         return {x: {seed: own[metric] for seed, own in found[x].items() if metric in own} for x in scenes}
 
     def _scenes_with(self, metric: str) -> list[str]:
-        """All but those whose finished runs all lack the metric, as a scene with no reference lacks F1."""
-        done = {x: [run for row in self.rows for run in self.runs(row, [x]) if run in self.done] for x in self.scenes}
-        return [x for x, runs in done.items() if not runs or any(metric in self._figures[run] for run in runs)]
+        """All but those whose finished runs all lack the metric, as a scene with no reference lacks F1.
+
+        A file's run shows that only where nothing is trained: a mesh has no PSNR on any scene.
+        """
+        scenes = []
+        for scene in self.scenes:
+            runs = [run for row in self.rows for run in self.runs(row, [scene])]
+            telling = [run for run in runs if not run.given_file] or runs
+            if any(metric in self._figures[run] for run in runs) or not any(run in self.done for run in telling):
+                scenes.append(scene)
+        return scenes
 
     def _shown_metrics(self) -> dict[str, Metric]:
         """Those that the sweep lists, or else the usual ones; then the users' own, and discarded shares that matter."""

@@ -68,9 +68,17 @@ def _report(folders: list[Path], options: argparse.Namespace) -> None:
 
     sweeps = [Sweep.load(folder) for folder in folders]
     sweep = joined(sweeps, place) if (place := options.into or options.archive) else sweeps[0]
-    chosen = {key: getattr(options, key) for key in ("title", "metrics", "baseline", "rows", "scenes")}
-    names = {"names": dict(options.rename), "tex_names": dict(options.tex)}
-    sweep = selected(sweep, Selection(**chosen, **names, views=options.view))
+    choice = Selection(
+        title=options.title,
+        metrics=options.metrics,
+        baseline=options.baseline,
+        rows=options.rows,
+        scenes=options.scenes,
+        views=options.view,
+        names=dict(options.rename),
+        tex_names=dict(options.tex),
+    )
+    sweep = selected(sweep, choice)
     if options.archive:
         sweep = archive(sweep, options.archive)
     report = save_report(sweep, not options.no_page, options.general, options.plugins, None if place else sweeps[0])

@@ -3,7 +3,7 @@
 from itertools import cycle
 from typing import Any, NamedTuple
 
-import matplotlib
+import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -29,7 +29,7 @@ class Line(NamedTuple):
 
 
 def draw(section: Section) -> None:
-    with matplotlib.rc_context(STYLE):
+    with matplotlib.style.context(STYLE):
         _draw_grid(section)
         _draw_axes(section)
         _draw_rows(section)
@@ -65,15 +65,17 @@ def _draw_axes(section: Section) -> None:
         figure = Figure((COLUMN, 2.2), layout="constrained")
         axes = figure.subplots()
         names = section.capped(list(series), MAX_SERIES, f"series along {key}")
+        handles = []
         for name, color, marker in zip(names, PALETTE, cycle("osD^v"), strict=False):
             _plot_series(axes, analysis, series[name], color=color, marker=marker)
+            handles.append(Line2D([], [], color=color, marker=marker, markersize=3.5))
         axes.set(xlabel=wrapped(key, NAME), ylabel=paper.heading(analysis.metrics[analysis.primary]))
         _scale(axes, sorted({value for name in names for value in series[name]}))
         axes.grid()
         if len(series) > 1:
             labels = [wrapped(name, NAME + 4) for name in names]
             columns = max(1, (NAME + 12) // (max(map(len, labels)) + 8))
-            figure.legend(axes.containers, labels, loc="outside upper center", ncols=columns)
+            figure.legend(handles, labels, loc="outside upper center", ncols=columns)
             figure.set_figheight(2.2 + 0.16 * sum(text.count("\n") + 1 for text in labels) / columns)
         caption = (
             f"{analysis.metrics[analysis.primary].heading} against {key}: the mean over scenes and seeds, with the SD "
