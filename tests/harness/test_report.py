@@ -328,6 +328,13 @@ def test_users_metrics_join_every_table_and_those_with_a_direction_get_verdicts(
     assert (listed.primary, listed.verdicts["new"]) == ("iou", "worse") and "No run has iuo." in summary(listed).notes
 
 
+@pytest.mark.parametrize(("exposure", "primary"), [("gains", "psnr_gains_test"), ("none", "psnr_test")])
+def test_where_a_row_trains_with_gains_the_verdict_allows_for_exposure(tmp_path, exposure, primary):
+    figures, configs = {"psnr_test": 20, "psnr_gains_test": 21}, {"a": {}, "b": {"train": {"exposure": exposure}}}
+    lines = [(row, "x", 0, figures, {"protocol": None, "config": config}) for row, config in configs.items()]
+    assert analyse(tmp_path, lines).primary == primary
+
+
 def test_the_report_shows_all_that_a_row_changes(tmp_path):
     view = {"multiview": {"weight": 0.8, "priors": {}, "options": {"noise": 1.0}}}
     configs = {

@@ -34,6 +34,7 @@ METRICS = {
     "recall": Metric("Recall", ".3f", 1),
     "psnr_train": Metric("Training PSNR", ".2f", 1, "psnr_train"),
     "psnr_test": Metric("Test PSNR", ".2f", 1, "psnr"),
+    "psnr_gains_test": Metric("Test PSNR with gains", ".2f", 1),
     "ssim_test": Metric("SSIM", ".3f", 1, "ssim"),
     "lpips_test": Metric("LPIPS", ".3f", -1),
     "lpips_release_test": Metric("LPIPS (release's range)", ".3f", -1, "lpips"),
@@ -69,6 +70,9 @@ def metrics_of(results: Iterable[Result | None]) -> dict[str, Metric]:
 def usual_metrics(results: Iterable[Result]) -> list[str]:
     """Those that a report shows if its sweep lists none. The first that the results have gets the verdicts."""
     usual = ["chamfer", "f1", "psnr_test", "ssim_test", "lpips_test", "psnr_train", "surfels", "train_minutes"]
+    results = list(results)
+    if any(flat(result.config).get("train.exposure") == "gains" for result in results):
+        usual.insert(usual.index("psnr_test"), "psnr_gains_test")  # a test photo's exposure is no fault of the model's
     scored = [result for result in results if result.protocol]
     if any("f1" in result.metrics and (result.protocol == "measured" or not result.unit) for result in scored):
         return ["f1", *usual]
