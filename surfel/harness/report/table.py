@@ -17,10 +17,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def row_of(run: Run) -> str:
-    return run.row
-
-
 def scene_of(run: Run) -> str:
     data = flat(run.config.get("data") or {})
     return str(data.get("scene") or Path(str(data.get("root") or "")).name)
@@ -74,7 +70,7 @@ def data_frame(sweeps: Iterable[Sweep]) -> "pd.DataFrame":
 
     labels, values = [], []
     for name, run, result in ((sweep.folder.name, run, run.result()) for sweep in sweeps for run in sweep.runs):
-        own = {"sweep": name, "row": row_of(run), "scene": scene_of(run), "seed": run.config.get("seed")}
+        own = {"sweep": name, "row": run.row, "scene": scene_of(run), "seed": run.config.get("seed")}
         own |= {"status": result.status if result else "unfinished", "reason": result and result.reason}
         labels.append(run.axes | own | {"folder": str(run.folder)})
         values.append(figures(result))

@@ -3,7 +3,6 @@
 from itertools import cycle
 from typing import Any, NamedTuple
 
-import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -18,7 +17,6 @@ from surfel.harness.report.statistics import Effect
 
 MAX_LINES, MAX_SERIES, MAX_TICKS = 24, 6, 7
 NAME, TEXT, BAR = 44, 0.115, 0.14  # the characters in a line of a name; the heights, in inches, of that and of a bar
-STYLE: dict[str, Any] = {"font.size": 7.5, "axes.titlesize": 7.5}
 
 
 class Line(NamedTuple):
@@ -29,10 +27,9 @@ class Line(NamedTuple):
 
 
 def draw(section: Section) -> None:
-    with matplotlib.style.context(STYLE):
-        _draw_grid(section)
-        _draw_axes(section)
-        _draw_rows(section)
+    _draw_grid(section)
+    _draw_axes(section)
+    _draw_rows(section)
 
 
 def _draw_rows(section: Section) -> None:
@@ -130,7 +127,7 @@ def _intervals(analysis: Analysis, lines: list[Line], where: str) -> Figure:
     figure = Figure((COLUMN, 0.65 + bottoms[-1]), layout="constrained")
     axes = figure.subplots()
     axes.axvline(0, color="0.6", linewidth=0.6, zorder=0)
-    text: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "va": "bottom", "fontsize": 7, "in_layout": False}
+    text: dict[str, Any] = {"transform": axes.get_yaxis_transform(), "va": "bottom", "in_layout": False}
     text["bbox"] = {"facecolor": "white", "edgecolor": "none", "pad": 0}
     for line, name, bottom in zip(lines, names, bottoms, strict=True):
         resolved = bool(line.effect and line.effect.resolved)
