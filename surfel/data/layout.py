@@ -125,14 +125,11 @@ def _unposed(path: Path, photos: str | None) -> Capture:
     if path.is_file():
         if path.suffix.lower() in VIDEO_SUFFIXES:
             return Video(path)
-        advice = (
-            "Unpack it." if path.suffix.lower() in (".zip", ".r3d") else "Give a folder, a video or a transforms file."
-        )
-        raise NoCaptureError(f"{path} is not a scene. {advice}")
+        raise NoCaptureError(f"{path} is not a scene. Give a folder, a video or a transforms file; unpack an archive.")
     place = photo_folder(path, photos)
     if not photos:
         places = [place, path / "keyframes/corrected_images", path / "keyframes/images"]  # Polycam's
-        place = next((each for each in places if each.exists()), path)
+        place = next((each for each in places if any(each.glob("[!.]*"))), path)
     # Naming the photo folder is how a user asks for new poses.
     if photos is None and (foreign := foreign_poses(path, place)):
         own = f"data.photos={place.relative_to(path)}"

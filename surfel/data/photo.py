@@ -93,7 +93,7 @@ def load_pixels(photo: Photo, size: Size, background: Color | None = None, stric
     background through.
     """
     color, mask = _protocol_layers(photo, background) if strict else _layers(photo, size, background)
-    if mask and not strict and background is None:
+    if mask and not strict and background is None and np.asarray(mask).min() < 255:
         return _without_masked(photo, color, mask, size)
     # The two are resized apart, since Pillow would premultiply RGBA and blacken the background, which training fits.
     return Pixels(_warped(photo, color, size, strict), _warped(photo, mask, size, strict) >= 128 if mask else None)

@@ -10,9 +10,7 @@ from surfel.data.paths import HEIC_SUFFIXES, IMAGE_SUFFIXES, files_in, files_und
 REDUCED_FOLDER = re.compile(r"(images|masks)_\d+")
 MAP_FOLDER = re.compile(r"(.*[ _-])?(mask|depth|normal|confidence|prior|truth|thumbnail)s?([ _-].*)?", re.IGNORECASE)
 # As in a_mask.png, a.jpg.mask.png and mask_a.png.
-_MARKS = [
-    re.compile(each, re.IGNORECASE) for each in (r"(?P<of>.+)(?P<mark>[._ -]mask)", r"(?P<mark>mask[._ -])(?P<of>.+)")
-]
+_MARKS = re.compile(r"(?i)(?P<of>.+)(?P<mark>[._ -]mask)"), re.compile(r"(?i)(?P<mark>mask[._ -])(?P<of>.+)")
 
 
 def own_files(folder: Path, suffixes: Sequence[str] | None = None) -> list[Path]:
@@ -49,9 +47,8 @@ def photos_in(folder: Path, deep: bool = False) -> list[Path]:
     masks = _masks_beside(pictures)
     photos = [file for file in pictures if file not in masks and not is_aside(file)]
     converted = {file.with_suffix("") for file in photos if file.suffix.lower() not in HEIC_SUFFIXES}
-    return [
-        file for file in photos if file.suffix.lower() not in HEIC_SUFFIXES or file.with_suffix("") not in converted
-    ]
+    originals = {file for file in photos if file.suffix.lower() in HEIC_SUFFIXES and file.with_suffix("") in converted}
+    return [file for file in photos if file not in originals]
 
 
 def masks_of(photos: Sequence[Path], root: Path) -> list[Path | None]:
@@ -73,13 +70,15 @@ def _masks_beside(pictures: Sequence[Path]) -> dict[Path, Path]:
 
     mask_1.jpg may be a photo of a mask, so a mark counts only if some picture has it after another's name.
     """
-    names = {*pictures, *(file.with_suffix("") for file in pictures)}
+    files, stems = {*pictures}, {file.with_suffix("") for file in pictures}
     marked = {file: _marked(file) for file in pictures}
-    marks = {".mask"} | {mark for of, mark in marked.values() if mark and of in names}
-    files = {*pictures}
-    return {
-        file: of for file, (of, mark) in marked.items() if mark in marks or of in files or of.name.lower() == "mask"
-    }
+    marks = {".mask"} | {mark for of, mark in marked.values() if mark and (of in files or of in stems)}
+    masks = {}
+    for file, (of, mark) in marked.items():
+        is_colmaps = of in files  # a.jpg.png
+        if mark in marks or is_colmaps or file.stem.lower() == "mask":
+            masks[file] = of
+    return masks
 
 
 def _marked(file: Path) -> tuple[Path, str]:

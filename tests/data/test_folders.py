@@ -155,11 +155,13 @@ def test_photos_in_subfolders_are_found_with_or_without_poses(ball, tmp_path):
     (root / "top").rename(tmp_path / "linked")
     (root / "top").symlink_to(tmp_path / "linked")
     (root / "DCIM/up").symlink_to(tmp_path)
-    ball.save_photos(root / "depth_maps")
+    ball.save_photos(root / "depth_maps/top")
+    (root / "images").mkdir()
     ball.save_photos(root / "runs/store/train/previews")
     (root / "runs/store/.lock").touch()
     assert [*listed(root)] == names
     assert Benchmark(Data("folder", root, None)).scenes() == ["DCIM", "top"]
+    (root / "images").rmdir()
     ball.save_model(root / "sparse", names)
     assert [view.name for view in load_capture(root).views] == sorted(names, key=lambda name: name[-5:])
 

@@ -44,9 +44,8 @@ class UnposedCapture(Capture):
             return False
         posed, photos = {photo.file for photo in self.photos}, self._unposed(self._entry)
         lost = [photo.file for photo in photos if photo.file not in posed]
-        level, left_out = (
-            (logging.WARNING, f" Left out: {some_names(lost, MAX_LEFT_OUT)}.") if lost else (logging.INFO, "")
-        )
+        level = logging.WARNING if lost else logging.INFO
+        left_out = f" Left out: {some_names(lost, MAX_LEFT_OUT)}." if lost else ""
         logger.log(level, "%d of %d photos of %s registered.%s", len(posed), len(photos), self.path, left_out)
         if len(lost) >= len(posed):
             logger.warning("%s", ADVICE)

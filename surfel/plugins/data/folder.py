@@ -113,11 +113,9 @@ def _kind(path: Path, photos: str | None) -> str | None:
         return None
     except SurfelError:
         return "faulty"  # It is listed, so that its fault is named and no mean silently lacks it.
-    if isinstance(capture, BarePhotos) and capture.photo_folder == path:
-        if MAP_FOLDER.fullmatch(path.name):
-            return None
-        if capture.subfolders:
-            return "in subfolders"  # which may be scenes themselves
+    if isinstance(capture, BarePhotos) and capture.photo_folder == path and capture.subfolders:
+        # Those may be scenes themselves, or the scenes' priors.
+        return None if MAP_FOLDER.fullmatch(path.name) else "in subfolders"
     return "unposed" if isinstance(capture, UnposedCapture) else "posed"
 
 
