@@ -76,7 +76,7 @@ def _warped(file: Path, view: "View", is_normal: bool) -> np.ndarray:
 def _read(file: Path) -> np.ndarray:
     try:
         if file.suffix.lower() == ".npy":
-            values = np.lib.format.open_memmap(file, "r")
+            values: np.ndarray = np.lib.format.open_memmap(file, "r")
         else:
             with Image.open(file) as image:
                 values = np.asarray(image)

@@ -136,6 +136,14 @@ def test_a_second_attempt_finds_what_too_few_features_lose(arc, tmp_path, ask_py
     assert len(tasks.Reconstruction.load(tmp_path).photos) == 6
 
 
+@needs_pycolmap
+def test_real_photos_far_apart_on_a_carpet_all_register(shared, tmp_path):
+    """Three of banana's, since all sixteen take a minute."""
+    for name in ("DSC_0423.JPG", "DSC_0428.JPG", "DSC_0437.JPG"):
+        (tmp_path / name).symlink_to(shared / "data/captures/banana" / name)
+    assert len(open_capture(tmp_path).photos) == 3
+
+
 def test_a_video_of_panoramas_is_refused(ball, tmp_path):
     clip = film(tmp_path / "a.mp4", ball.photos)
     assert not video.is_panorama(clip)
