@@ -67,9 +67,9 @@ class Page(HTMLParser):
         """What compare.js is given of each, by name."""
         return {scene["name"]: scene for scene in self._gallery["scenes"]} if self._gallery else {}
 
-    def pictures(self, name, kind=None):
-        """Those of a row of the first scene, or of its truth or its photo: (H, W, 3) or None for each view."""
-        scene = self._gallery["scenes"][0]
+    def pictures(self, name, kind=None, scene=None):
+        """Those of a row, the truth or the photo, by default of the first scene: (H, W, 3) or None for each view."""
+        scene = self.scenes[scene] if scene else self._gallery["scenes"][0]
         rows = {row["name"]: row["pictures"] for row in scene["rows"]}
         numbers = rows[name][kind] if kind else scene["references"][name]
         return [None if number is None else decoded(self._gallery["pictures"][number]) for number in numbers]

@@ -9,9 +9,9 @@ import trimesh
 
 from surfel import Mesh
 from surfel.harness.report.build import save_report
-from surfel.harness.report.page.section import Section
 from tests.data.captures import RADIUS, Ball
 from tests.harness.commands import call, only_sweep
+from tests.harness.pages import Page
 from tests.harness.sweeps import texts
 
 SCALES, TAU = {"small": 0.01, "large": 100}, 0.1  # tau is in the ball's own units
@@ -51,7 +51,7 @@ def test_a_run_ends_in_f1_and_its_own_model_scores_the_same(captures, tmp_path):
     assert scored.result().metrics["psnr_train"] == float(line["psnr_train"])
 
 
-def test_meshes_at_known_offsets_get_their_f1_their_error_pictures_and_no_mean_length(captures, tmp_path, monkeypatch):
+def test_meshes_at_known_offsets_get_their_f1_their_error_pictures_and_no_mean_length(captures, tmp_path):
     offsets = {"near": 0.5 * TAU, "far": 2 * TAU}
     for row, offset in offsets.items():
         for name, scale in SCALES.items():
@@ -62,9 +62,6 @@ def test_meshes_at_known_offsets_get_their_f1_their_error_pictures_and_no_mean_l
     sweep = only_sweep(tmp_path / "out")
     assert "no mean over scenes" in said and len(list(sweep.folder.glob("figures/grid_*.png"))) == 2
 
-    figures = {}
-    monkeypatch.setattr(Section, "add", lambda self, name, figure, caption: figures.update({name: figure}))
-    (sweep.folder / "report.html").unlink()
     summary = save_report(sweep).summary
     assert summary.header[1] == "F1" and not any("Chamfer" in heading for heading in summary.header)
     assert [cells[0] for cells in texts(summary).values()] == ["1.000", "0.000"]
@@ -72,11 +69,13 @@ def test_meshes_at_known_offsets_get_their_f1_their_error_pictures_and_no_mean_l
     assert len(chamfers) == 4
     for line in chamfers:
         assert float(line["mean"]) == pytest.approx(SCALES[line["scene"]] * offsets[line["row"]], rel=0.02)
+    page = Page(sweep.folder)
     for name, scale in SCALES.items():
-        errors = [axes.images[1] for axes in figures[f"grid_{name}"].axes if len(axes.images) == 2]
-        for image, offset in zip(errors, offsets.values(), strict=True):
-            assert np.ma.median(image.get_array()) == pytest.approx(scale * offset, rel=0.02)
-            assert image.get_clim() == pytest.approx((0, 3 * scale * TAU))
+        assert page.scenes[name]["error"]["white"] == pytest.approx(scale * TAU)
+        for row, color in {"near": [0.5, 0.5, 1], "far": [1, 0.5, 0.5]}.items():  # each halfway from white
+            pixels = page.pictures(row, "Error", name)[0]
+            typical = np.median(pixels[pixels.max(axis=2) > 140], axis=0)
+            assert typical / typical.max() == pytest.approx(color, abs=0.03)
 
 
 def test_a_scored_mesh_ends_in_f1(captures, tmp_path):

@@ -107,6 +107,6 @@ def test_the_report_runs_the_user_s_code_only_from_the_folder_that_is_named(swee
     assert "--plugins FOLDER" in (sweep.folder / "report.html").read_text() and "faces" in capsys.readouterr().out
     report.main([str(sweep.folder), "--plugins", "parts"])
     page = (sweep.folder / "report.html").read_text()
-    assert "training view shot0" in page and "White is the median error" in page and "--plugins" not in page
+    assert "shot0 (training)" in page and "the median error" in page and "--plugins" not in page
     with pytest.raises(SystemExit):
         report.main([str(sweep.folder), "--plugins", "nowhere"])

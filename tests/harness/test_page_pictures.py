@@ -80,7 +80,7 @@ def test_names_stay_text_and_the_page_needs_no_other_file(tmp_path, flat_root):
 
     assert {*rows, "<img src=x> & more"} <= set(page.texts)
     assert {row["name"] for row in page.scenes[scene]["rows"]} == {*rows}
-    assert "u" not in page.tags and (page.tags.count("b"), page.tags.count("script")) == (4, 3)  # those of compare.html
+    assert not {"b", "u"} & set(page.tags) and page.tags.count("script") == 3
     assert not re.search(r"https?:|url\(|@import", page.html)
     assert page.addresses and all(address.startswith(("#", "data:")) for address in page.addresses)
     assert all(f'id="{address[1:]}"' in page.html for address in page.addresses if address.startswith("#"))

@@ -35,7 +35,7 @@
     const letter = ["A", "B"][pane];
     const picture = pictureOf(subject);
     const image = figure.querySelector("img");
-    figure.querySelector("b").textContent = letter ? `${letter}: ${subject.name}` : subject.name;
+    figure.querySelector("strong").textContent = letter ? `${letter}: ${subject.name}` : subject.name;
     figure.querySelector("span").textContent = rowOf(subject)?.about ?? "";
     figure.querySelector("p").textContent = picture ? "" : `${subject.name} has no such picture of ${scene().name}.`;
     image.alt = subject.name;

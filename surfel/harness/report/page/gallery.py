@@ -139,7 +139,7 @@ class _Photographer:
         if "Error" in kinds and benchmark.protocol:
             with self._section.optional("error picture"):
                 gallery.white = benchmark.threshold or pictures.median_error(next(iter(gallery.views)))
-                gallery.white_is = "the F1 distance" if benchmark.threshold else "the first row's median error"
+                gallery.white_is = "the F1 distance" if benchmark.threshold else "the median error of one row"
                 gallery.unit = benchmark.unit or "scene units"
         gallery.kinds = [kind for kind in kinds if kind != "Error" or gallery.white]
 
