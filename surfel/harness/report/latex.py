@@ -101,7 +101,7 @@ def _line(texts: list[str]) -> str:
 
 
 def _column(cells: list[Cell]) -> list[str]:
-    """A figure with no SD leaves room for one, so that the digits line up."""
+    """A figure with a shorter SD, or none, leaves room for the longest, so that the digits line up."""
     room = max((_split(cell)[1] for cell in cells), key=len)
     texts = []
     for cell in cells:
@@ -112,8 +112,12 @@ def _column(cells: list[Cell]) -> list[str]:
             text = rf"\textbf{{{_figure(mean)}}}" if cell.best else _figure(mean)
         marks = rf"\rlap{{$^{{{''.join(_SYMBOLS[mark] for mark in cell.marks)}}}$}}" if cell.marks else ""
         small = rf"{{\scriptsize\,$\pm$\,{_figure(deviation or room)}}}"
-        padding = rf"\phantom{{{small}}}" if room and text else ""
-        texts.append(text + small + marks if deviation else text + marks + padding)
+        if deviation:
+            text += small
+            padding = rf"\scriptsize {'0' * short}" if (short := len(room) - len(deviation)) else ""
+        else:
+            padding = small if room and text else ""
+        texts.append(text + marks + (rf"\phantom{{{padding}}}" if padding else ""))
     return texts
 
 
