@@ -35,6 +35,14 @@ def private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def one_job_at_a_time():
+    """Tests count on the order of a sweep's runs, whatever cores the machine has."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_NUM_THREADS", os.environ.get("OMP_NUM_THREADS", str(torch.get_num_threads())))
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of reference outputs and data sets, which is not part of the repository."""

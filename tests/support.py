@@ -112,3 +112,10 @@ def photographed_scene(views=6, width=40, height=30, points=301):
         shots.append(View(f"{index}.png", camera, photo))
     positions = 0.5 * torch.randn(points, 3, generator=torch.Generator().manual_seed(1))
     return Scene(tuple(shots), positions, torch.full((points, 3), 128, dtype=torch.uint8))
+
+
+def write(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+    return folder

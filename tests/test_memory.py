@@ -12,7 +12,8 @@ from surfel.harness.stages import evaluate, mesh, score
 from surfel.harness.stages.inputs import Inputs
 from surfel.harness.store.stage import Stage, copy_file
 from surfel.pipeline import open_benchmark
-from tests.harness.tiny import FIRST_STORE, placed, write
+from tests.harness.tiny import FIRST_STORE, placed
+from tests.support import write
 
 MB = 2**20
 NO_LIMIT = str(2**63 - 4096)

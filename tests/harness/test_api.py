@@ -6,7 +6,8 @@ import pytest
 
 from surfel import SurfelError, harness
 from tests.harness.commands import results
-from tests.harness.tiny import edit, on_scan, write
+from tests.harness.tiny import edit, on_scan
+from tests.support import write
 
 
 @pytest.fixture(autouse=True)

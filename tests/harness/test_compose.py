@@ -15,8 +15,7 @@ from surfel.demo import SCENES
 from surfel.harness.plan.compose import plan
 from surfel.harness.plan.effective import effective_settings
 from surfel.harness.store.differences import changes
-from tests.harness.tiny import write
-from tests.support import random_scene
+from tests.support import random_scene, write
 
 DTU = ["data=dtu", "data.root=/dtu", "data.scene=scan24"]
 FOLDER = ["data=folder", "data.root=/photos", "device=cpu"]

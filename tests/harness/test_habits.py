@@ -13,7 +13,7 @@ from surfel.config.groups import default_choices, option_names
 from surfel.config.schema import leaves, plain
 from surfel.harness.plan.compose import plan
 from surfel.harness.verbs import run
-from tests.harness.tiny import write
+from tests.support import write
 
 GLOBAL = "# @package _global_\n"
 EXPERIMENTS = {

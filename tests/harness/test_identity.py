@@ -18,7 +18,8 @@ from surfel.harness.plan.compose import plan
 from surfel.harness.plan.place import Placer
 from surfel.harness.plan.source import PACKAGE, Source
 from tests.harness.commands import call, results, wait_for
-from tests.harness.tiny import ALL, edit, on_scan, recomputed, stages, write
+from tests.harness.tiny import ALL, edit, on_scan, recomputed, stages
+from tests.support import write
 
 
 def form(code):

@@ -15,7 +15,7 @@ import torch
 from surfel import backend
 from surfel.files import PARTIAL, is_locked
 from surfel.harness.cli import run_verb
-from surfel.harness.launch import local
+from surfel.harness.launch import local, shares
 from surfel.harness.launch import sweep as launching
 from tests.harness.commands import TINY, call, finish, only_sweep, outputs, results, start, wait_for, worker_of
 
@@ -143,7 +143,7 @@ def test_stopped_after_three_of_six_and_repeated_in_another_order(tmp_path):
 
 def test_six_jobs_on_two_gpus_take_turns(tmp_path, monkeypatch):
     """The scheduler is told of two GPUs. The real workers use the CPU."""
-    started, real_start, real_slots = [], local._start, local.slots
+    started, real_start = [], local._start
 
     def recording(job, slot, alone):
         assert all(process.poll() is not None for gpu, process in started if gpu == slot["CUDA_VISIBLE_DEVICES"])
@@ -151,7 +151,7 @@ def test_six_jobs_on_two_gpus_take_turns(tmp_path, monkeypatch):
         return started[-1][1]
 
     monkeypatch.setattr(local, "_start", recording)
-    monkeypatch.setattr(local, "slots", lambda device, cluster: real_slots("cuda", cluster))
+    monkeypatch.setattr(launching, "gpu_slots", lambda device: shares.gpu_slots("cuda"))
     monkeypatch.setattr(launching, "stop_on_signals", lambda: None)
     monkeypatch.setattr(backend, "choose_device", lambda name: torch.device("cuda"))
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)

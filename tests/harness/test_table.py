@@ -87,3 +87,15 @@ CONFIGS = configs(st.recursive(st.integers(0, 2), configs, max_leaves=5))
 def test_configs_differ_just_when_there_are_differences_and_either_way_round(a, b):
     assert bool(differences(a, b)) == (a != b)
     assert differences(b, a) == {key: pair[::-1] for key, pair in differences(a, b).items()}
+
+
+def test_times_from_unlike_threads_or_devices_say_so(tmp_path):
+    def notes(name, *origins):
+        fields = [{"provenance": {"stages": {"train": origin}}, "seconds": {"train": 9}} for origin in origins]
+        lines = [("row", "scan", seed, 1.0, each) for seed, each in enumerate(fields)]
+        return run_table(write_sweep(tmp_path / name, lines)).text()
+
+    cpu, gpu = {"device": "CPU", "kernels": "avx2", "threads": 2}, {"device": "H100", "kernels": "cuda", "threads": 2}
+    assert "OMP_NUM_THREADS=1" in notes("threads", cpu, cpu | {"threads": 1})
+    assert "cannot be compared" in notes("devices", cpu, gpu)
+    assert "cannot be compared" not in notes("alike", cpu, cpu) + notes("gpus", gpu, gpu | {"threads": 1})

@@ -36,13 +36,6 @@ def copy_of_scan(folder):
     return shutil.copytree(FIRST_STORE / "DTU", folder)
 
 
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-    return folder
-
-
 def edit(file, old, new):
     assert old in file.read_text()
     file.write_text(file.read_text().replace(old, new, 1))

@@ -5,19 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
+from tests.support import write
+
 DOCS = Path(__file__).parents[2] / "docs"
 
 
 def listings(page):
     """Each file that the page shows under its name."""
     return dict(re.findall(r"`(\S+\.(?:py|yaml))`:\n\n```\w+\n(.*?)```", (DOCS / page).read_text(), re.DOTALL))
-
-
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-    return folder
 
 
 def write_ideas(folder):

@@ -18,8 +18,8 @@ from surfel import harness
 from surfel.demo import ensure_scene
 from tests.data.captures import RADIUS, Ball, on_ball
 from tests.harness.commands import TINY, call, finish, only_sweep, start, wait_for, worker_of
-from tests.parts.examples import listings, write, write_ideas, write_labels
-from tests.support import photographed_scene, same, settings
+from tests.parts.examples import listings, write_ideas, write_labels
+from tests.support import photographed_scene, same, settings, write
 
 
 def ball_in(folder, views=12):

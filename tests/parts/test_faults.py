@@ -9,8 +9,7 @@ import torch
 import surfel
 from surfel import SurfelError
 from surfel.train.trainer import Trainer
-from tests.parts.examples import write
-from tests.support import photographed_scene, same, settings, trained
+from tests.support import photographed_scene, same, settings, trained, write
 
 MODULE = "import torch\nclass Loss(torch.nn.Module):\n    def __init__(self, scene):\n        super().__init__()\n"
 STRATEGY = "class Strategy:\n    def __init__(self, scene, settings): ...\n"

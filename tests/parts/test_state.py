@@ -10,8 +10,7 @@ import torch
 from surfel import SurfelError
 from surfel.train.checkpoint import DamagedCheckpointError, restore_checkpoint, save_checkpoint
 from surfel.train.trainer import Trainer
-from tests.parts.examples import write
-from tests.support import photographed_scene, same, settings, trained
+from tests.support import photographed_scene, same, settings, trained, write
 
 HEAD = "import collections, functools, itertools, random\nimport numpy as np\nimport torch\n"
 # Each defines `factor(step)`, which scales a term, and depends on the steps before.

@@ -11,7 +11,7 @@ from surfel.harness.launch import slurm
 from surfel.harness.plan.compose import plan
 from surfel.harness.store.job import Job
 from tests.harness.sweeps import write_sweep
-from tests.harness.tiny import write
+from tests.support import write
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from surfel.harness.plan.compose import plan
 from surfel.harness.store.job import read_receipt
 from surfel.harness.store.state import states, summary
 from tests.harness.commands import TINY, call, finish, only_sweep, outputs, start, wait_for, worker_of
-from tests.harness.tiny import write
+from tests.support import write
 
 HERE = Path(__file__).parent
 TRAINING = [*TINY, "train.iterations=1000"]

@@ -12,8 +12,7 @@ from surfel.losses.normal import normal_loss
 from surfel.losses.photometric import photometric_loss
 from surfel.train.trainer import Trainer
 from tests.data.captures import Ball
-from tests.parts.examples import write
-from tests.support import photographed_scene, random_scene, relative_error, same, settings, trained
+from tests.support import photographed_scene, random_scene, relative_error, same, settings, trained, write
 
 PART = """
 def loss(step):

@@ -11,8 +11,7 @@ from surfel.losses.multiview import warped_ncc_loss
 from surfel.losses.normal import normal_loss
 from surfel.losses.photometric import photometric_loss
 from surfel.train.trainer import Trainer
-from tests.parts.examples import write
-from tests.support import photographed_scene, random_scene, relative_error, settings
+from tests.support import photographed_scene, random_scene, relative_error, settings, write
 
 PART = """
 import torch

@@ -10,6 +10,7 @@ from surfel.files import locked
 from surfel.harness.config import Launch
 from surfel.harness.launch import local, slurm
 from surfel.harness.launch.provenance import checkout_state
+from surfel.harness.launch.shares import cpu_slots, gpu_slots
 from surfel.harness.plan.announce import announcements
 from surfel.harness.plan.compose import Plan
 from surfel.harness.plan.place import Placer
@@ -57,12 +58,12 @@ def run_sweep(plan: Plan) -> Sweep | None:
 
 
 def _launch(work: Work, launch: Launch, placer: Placer) -> None:
-    sweep, cluster, slots = work.sweep, launch.cluster, []
+    sweep, cluster = work.sweep, launch.cluster
     if any(work.missing.values()):
         if cluster.kind == "slurm":
             slurm.check_available(placer.device)
         else:
-            slots = local.slots(placer.device, cluster)
+            gpu_slots(placer.device)  # raises before anything is written
 
     with ExitStack() as driving:
         # Two commands for one sweep take turns here, so the second finds the first one's jobs.
@@ -84,7 +85,7 @@ def _launch(work: Work, launch: Launch, placer: Placer) -> None:
                 local.detach(jobs)
                 return
             driving.enter_context(locked(sweep.lock))
-        local.run_jobs(jobs, slots or local.slots(placer.device, cluster))
+        local.run_jobs(jobs, gpu_slots(placer.device) or cpu_slots(jobs, placer.files))
 
 
 def _groups_to_compute(sweep: Sweep) -> list[list[Run]]:

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -25,17 +26,24 @@ def part_files(kind: str, name: str, settings: Settings) -> list[Path]:
 
 def note_written_files(settings: Settings) -> None:
     """From now on this process marks those of such files that it opens to write, such as a log, as no inputs."""
-    places = [(*part, place) for part in chosen_parts(settings) for place in _places(*part, settings)]
+    if places := {(*part, place) for part in chosen_parts(settings) for place in _places(*part, settings)}:
+        _watched_places().update(places)
+
+
+@cache
+def _watched_places() -> set[tuple[str, str, Path]]:
+    """Each with its part's kind and name. One hook watches them all, since a hook can never be removed."""
+    places: set[tuple[str, str, Path]] = set()
 
     def note(event: str, details: tuple[Any, ...]) -> None:
         if event == "open" and isinstance(details[0], str | Path) and details[2] & (os.O_WRONLY | os.O_RDWR):
             file = Path(details[0]).absolute()
-            for kind, name, _ in (each for each in places if file.is_relative_to(each[2])):
+            for kind, name, _ in [each for each in tuple(places) if file.is_relative_to(each[2])]:
                 with suppress(OSError):
                     _mark(kind, name, file).mkdir(parents=True, exist_ok=True)
 
-    if places:
-        sys.addaudithook(note)
+    sys.addaudithook(note)
+    return places
 
 
 def _places(kind: str, name: str, settings: Settings) -> list[Path]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from surfel.harness.report.analysis import Analysis
 from surfel.harness.report.grid import Grid, label
 from surfel.harness.report.published import RELEASE, RELEASE_COMMIT, Quotation, departures
-from surfel.harness.report.table import scene_of
+from surfel.harness.report.table import on_times, scene_of
 from surfel.harness.store.metrics import LARGER_BY
 
 MAX_SCENES = 6  # that a caption names
@@ -24,6 +24,8 @@ def on_means(analysis: Analysis) -> Iterator[str]:
     yield from _protocols(analysis)
     if older := sum(bool(result.provenance.get("older_code")) for result in analysis.done.values()):
         yield f"{older} of the runs reuse results of older code."
+    if {"train_seconds", "train_minutes"} & {*analysis.metrics}:
+        yield from on_times(analysis.done.values())
     if keys := departures(analysis.layout, list(analysis.results)):
         yield f"No published figure is shown, since these differ from the paper's protocol: {', '.join(keys)}."
     if twins := [f"{row} is {twin}" for row, twin in analysis.twins.items() if row != twin]:
@@ -77,6 +79,8 @@ def caption(analysis: Analysis, metrics: Collection[str]) -> Iterator[str]:
     if analysis.files and counts != {1}:
         yield "A given file has no seeds."
     yield from _partial_means(analysis, metrics)
+    if {"train_seconds", "train_minutes"} & {*metrics}:
+        yield from on_times(analysis.done.values())
     if {"f1", "precision", "recall"} & {*metrics}:
         yield from _thresholds(analysis)
 

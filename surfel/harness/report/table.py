@@ -51,7 +51,19 @@ def run_table(sweep: Sweep) -> Table:
     if not any(line[-1].text for line in lines):
         header, lines = header[:-1], [line[:-1] for line in lines]
     remarks = [note for run, result in results.items() if result and values[run] for note in _remarks(run, result)]
+    remarks += on_times(result for run, result in results.items() if result and values[run])
     return Table("Runs", header, lines, list(dict.fromkeys(remarks)))
+
+
+def on_times(results: Iterable[Result]) -> Iterable[str]:
+    """Warns if the trainings did not all have the same means."""
+    means = set()
+    for result in results:
+        if "device" in (origin := result.provenance.get("stages", {}).get("train", {})):
+            threads = f" with {origin.get('kernels')} kernels and OMP_NUM_THREADS={origin.get('threads')}"
+            means.add(str(origin["device"]) + threads * (origin.get("kernels") != "cuda"))
+    if len(means) > 1:
+        yield f"Training times cannot be compared, since they come from: {'; '.join(sorted(means))}."
 
 
 def save_table(sweep: Sweep) -> Table:
