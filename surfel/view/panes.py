@@ -17,7 +17,7 @@ from surfel.view.reconstruction import Mode, Reconstruction, seen_depths
 
 _SAME_PLACE = 1e-3  # in radians, and in depths of the scene: a browser rounds its camera
 _LINE_COLOR = (90, 90, 90)
-_CAPTION_CHARACTERS, _CAPTION_LINES = 56, 3
+_CAPTION_LINES = 4
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def panes(reconstructions: Sequence[Reconstruction], sight: Sight, max_pixels: f
         if place:
             pen.line((0, 0, 0, height), _LINE_COLOR)
         if len(images) > 1:
-            _caption(pen, reconstruction.label, width, height)
+            _caption(pen, reconstruction.label, width, height, below=height - top)
     return np.hstack([np.asarray(image) for image in images])
 
 
@@ -82,13 +82,15 @@ def _pictures(reconstructions: Sequence[Reconstruction], eye: Camera, mode: Mode
     return [each.depth_picture(maps, *(each.frame.scale * span)) for each, maps in drawn]
 
 
-def _caption(pen: ImageDraw.ImageDraw, label: str, width: int, height: int) -> None:
-    size = max(1, min(width / (0.6 * _CAPTION_CHARACTERS), height / 40))
-    text = textwrap.fill(label, _CAPTION_CHARACTERS, max_lines=_CAPTION_LINES, placeholder=" …")
-    font, corner = _font(round(size)), (size / 2, size / 2)
-    left, top, right, bottom = pen.multiline_textbbox(corner, text, font, spacing=size / 4)
-    pen.rectangle((left - size / 3, top - size / 3, right + size / 3, bottom + size / 3), "black")
-    pen.multiline_text(corner, text, "white", font, spacing=size / 4)
+def _caption(pen: ImageDraw.ImageDraw, label: str, width: int, height: int, below: float) -> None:
+    """Under the line `below`, if there is room. The top of the window is where viser puts its notices."""
+    size = max(1, round(height / 50))
+    characters = max(8, int(width / (0.62 * size)))
+    text = textwrap.fill(label, characters, max_lines=_CAPTION_LINES, placeholder=" …")
+    _, _, wide, tall = pen.multiline_textbbox((0, 0), text, _font(size), spacing=size / 4)
+    top = min(below + 2, height - tall - size)
+    pen.rectangle((1, top, 1 + wide + size, top + tall + size), "black")
+    pen.multiline_text((size / 2, top + size / 2), text, "white", _font(size), spacing=size / 4)
 
 
 @cache

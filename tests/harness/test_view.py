@@ -118,7 +118,7 @@ def test_each_of_two_panes_bears_its_own_caption(first):
     left, right = np.split(
         panes([replace(first, label=label) for label in labels], sight, 1e6)[..., 0] > 128, 2, axis=1
     )
-    assert 0 < 3 * left.sum() < right.sum() and (left <= right).all() and not right[40:].any()
+    assert 0 < 3 * left.sum() < right.sum() and (left <= right).all() and not right[:520].any()
 
 
 @pytest.fixture
@@ -159,7 +159,7 @@ def next_picture(page, is_wanted):
         page.wait_for_function("pictures.length", polling=50, timeout=60_000)
         image = Image.open(io.BytesIO(base64.b64decode(page.evaluate(NEXT_PICTURE))))
         pixels = np.array(image.resize(PANES), int)
-        pixels[:50] = 0
+        pixels[322:] = 0
         if is_wanted(found := np.split(pixels, 2, axis=1)):
             return found
 
