@@ -8,7 +8,8 @@ from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from surfel.config.groups import OUR_FOLDERS, default_choices, find_option, load_option, option_names
+from surfel.config.folders import OUR_FOLDERS, default_choices, option_names
+from surfel.config.groups import find_option, load_option
 from surfel.config.schema import LISTED_KINDS, PART_SETTINGS, defaults, leaves
 from surfel.harness.config import Launch
 from surfel.settings import REQUIRED, Settings

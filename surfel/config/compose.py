@@ -13,7 +13,8 @@ from typing import ClassVar, cast
 from omegaconf import MISSING
 
 from surfel.config import groups, schema
-from surfel.config.groups import OUR_FOLDERS, Choices, default_choices, listed, load_option, option_names
+from surfel.config.folders import OUR_FOLDERS, Choices, default_choices, option_names
+from surfel.config.groups import listed, load_option
 from surfel.config.schema import LISTED_KINDS, PART_SETTINGS, Config, defaults, leaves, merged
 from surfel.config.values import NAME_KEYS, as_path, as_text, decode, resolve_text, resolved
 from surfel.errors import SurfelError, suggestion

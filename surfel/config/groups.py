@@ -1,4 +1,4 @@
-"""The groups' YAML files, in Hydra's format: where they are, and what they hold."""
+"""The groups' YAML files, in Hydra's format: what they hold, and how they merge."""
 
 import re
 from collections.abc import Sequence
@@ -10,33 +10,12 @@ import yaml
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from surfel.config.folders import Choices, default_choices, option_names
 from surfel.config.schema import LISTED_KINDS, Config, merged
 from surfel.config.values import NAME_KEYS
 from surfel.errors import SurfelError, suggestion
-from surfel.parts import OUR_PARTS
 
-# A wheel carries these folders inside the package, and a checkout beside it.
-_HOME = OUR_PARTS.parent if (OUR_PARTS.parent / "conf").is_dir() else OUR_PARTS.parents[1]
-CONF, SWEEPS, REPORTS = _HOME / "conf", _HOME / "sweeps", _HOME / "reports"
-OUR_FOLDERS = (CONF, OUR_PARTS)
-
-Choices = dict[str, str | None]  # each group's option, in the order of merging
 OptionFile = tuple[str | None, Config]  # where its keys go, if not under its group, and the keys
-
-
-def yaml_names(folder: Path) -> list[str]:
-    return sorted(file.stem for file in folder.glob("[!.]*.yaml"))
-
-
-def option_names(group: str, folders: Sequence[Path] = OUR_FOLDERS) -> list[str]:
-    files = (file.relative_to(folder / group) for folder in folders for file in (folder / group).rglob("[!.]*.yaml"))
-    return sorted(file.with_suffix("").as_posix() for file in files)
-
-
-@cache
-def default_choices() -> Choices:
-    entries = read_option(CONF / "config.yaml")[1]["defaults"]
-    return {group: option for entry in entries if isinstance(entry, dict) for group, option in entry.items()}
 
 
 def find_option(group: str, name: str, folders: Sequence[Path]) -> Path:

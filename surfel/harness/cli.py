@@ -1,5 +1,7 @@
 """The command line: `surfel VERB` once installed, and `python bench/VERB.py` in a checkout."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 
@@ -30,6 +32,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 def run_verb(verb: str, arguments: list[str] | None = None) -> None:
     set_up_process()
+    atexit.register(gc.freeze)  # or the last collection would walk through all of torch, for half a second
     try:
         import_module(f"surfel.harness.verbs.{verb}").main(sys.argv[1:] if arguments is None else arguments)
     except (SurfelError, OSError) as error:

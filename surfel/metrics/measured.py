@@ -1,6 +1,7 @@
 """Scoring against a scanned or fused mesh, which may be partial: only what two views observed of it counts."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -62,11 +63,12 @@ class Reference:
         whole = Surface(self._local(mesh.vertices), mesh.faces)
         surface = whole.clipped(*self._observable_box())
         points = self._observed_samples(surface, MESH_MARGIN, seed=2)
-        gaps = self._surface.distances(points) * self._unit, surface.distances(self._samples) * self._unit
         cap = CAP * self._tau
-        to_truth, to_mesh = (np.minimum(gap, cap) for gap in gaps)
+        to_truth = self._capped_distances(points)
+        to_mesh = np.minimum(surface.touching(*self._box_within_cap).distances(self._samples) * self._unit, cap)
         shares = f_score(to_truth, to_mesh, self._tau)
         if shares["f1"] < CHANCE_F1:
+            gaps = self._surface.distances(points) * self._unit, surface.distances(self._samples) * self._unit
             self._check_placement(whole, gaps)
         accuracy, completion = float(to_truth.mean()) if len(points) else cap, float(to_mesh.mean())
         means = {"chamfer": (accuracy + completion) / 2, "accuracy": accuracy, "completion": completion}
@@ -77,8 +79,22 @@ class Reference:
         local = self._local(points)
         observed = self._observed(local, MESH_MARGIN)
         distances = np.full(len(points), np.nan)
-        distances[observed] = np.minimum(self._surface.distances(local[observed]) * self._unit, CAP * self._tau)
+        distances[observed] = self._capped_distances(local[observed])
         return distances
+
+    def _capped_distances(self, points: np.ndarray) -> np.ndarray:
+        """Far points are much the slowest to search for, and their distance is known."""
+        low, high = self._box_within_cap
+        near = ((points >= low) & (points <= high)).all(axis=1)
+        distances = np.full(len(points), np.inf)
+        distances[near] = self._surface.distances(points[near]) * self._unit
+        return np.minimum(distances, CAP * self._tau)
+
+    @cached_property
+    def _box_within_cap(self) -> tuple[np.ndarray, np.ndarray]:
+        """Holds all that is within the cap of the reference, with room for rounding."""
+        slack = 1.1 * CAP * self._tau / self._unit
+        return self._surface.vertices.min(axis=0) - slack, self._surface.vertices.max(axis=0) + slack
 
     def _local(self, points: np.ndarray) -> np.ndarray:
         return (points - self._origin) / self._unit

@@ -43,14 +43,26 @@ class Surface:
 
     def clipped(self, low: np.ndarray, high: np.ndarray) -> "Surface":
         """The part inside a box. Faces that cross its sides are cut."""
-        beyond = np.packbits(np.hstack([self.vertices < low, self.vertices > high]), axis=1)[:, 0]  # a bit a side
-        a, b, c = beyond[self.faces.T]
+        a, b, c = self._sides_beyond(low, high)
         inside = (a | b | c) == 0
         vertices = self.vertices[self.faces[~inside & ((a & b & c) == 0)]].reshape(-1, 3)
         faces = np.arange(len(vertices)).reshape(-1, 3)
         for normal, corner in zip([*np.eye(3), *-np.eye(3)], [low] * 3 + [high] * 3, strict=True):
             vertices, faces, _ = slice_faces_plane(vertices, faces, normal, corner)
-        return Surface(np.vstack([self.vertices, vertices]), np.vstack([self.faces[inside], faces + len(beyond)]))
+        faces = np.vstack([self.faces[inside], faces + len(self.vertices)])
+        return Surface(np.vstack([self.vertices, vertices]), faces)
+
+    def touching(self, low: np.ndarray, high: np.ndarray) -> "Surface":
+        """Without the faces that lie wholly beyond a side of a box."""
+        a, b, c = self._sides_beyond(low, high)
+        return Surface(self.vertices, self.faces.compress((a & b & c) == 0, axis=0))
+
+    def _sides_beyond(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """(3, F): for each corner of each face, a bit for each side of the box that it lies beyond."""
+        sides = np.zeros(len(self.vertices), np.uint8)
+        for axis, column in enumerate(self.vertices.T):
+            sides |= (column < low[axis]).view(np.uint8) << axis | (column > high[axis]).view(np.uint8) << axis + 3
+        return sides.take(self.faces).T
 
     @cached_property
     def _area_so_far(self) -> np.ndarray:

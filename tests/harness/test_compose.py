@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surfel import SurfelError, configure
-from surfel.config.groups import SWEEPS, yaml_names
+from surfel.config.folders import SWEEPS, yaml_names
 from surfel.demo import SCENES
 from surfel.harness.plan.compose import plan
 from surfel.harness.plan.effective import effective_settings

@@ -13,7 +13,7 @@ import pytest
 import torch
 
 from surfel import Mesh, Surfels, harness, load_scene
-from surfel.config.groups import REPORTS
+from surfel.config.folders import REPORTS
 from surfel.harness.store.job import Job, read_receipt, read_ticket
 from surfel.harness.store.sweep import Sweep, sweep_folders
 from surfel.harness.verbs import diff, export, gc, report, status

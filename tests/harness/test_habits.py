@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from surfel import SurfelError, configure
-from surfel.config.groups import default_choices, option_names
+from surfel.config.folders import default_choices, option_names
 from surfel.config.schema import leaves, plain
 from surfel.harness.plan.compose import plan
 from surfel.harness.verbs import run

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from surfel.config.groups import CONF, SWEEPS
+from surfel.config.folders import CONF, SWEEPS
 from surfel.harness.launch import sweep as launch
 from surfel.harness.plan import canonical
 from surfel.harness.plan.compose import plan

@@ -7,7 +7,7 @@ from itertools import product
 
 import pytest
 
-from surfel.config.groups import REPORTS
+from surfel.config.folders import REPORTS
 from surfel.harness.report.build import save_report
 from surfel.harness.report.summary import by_scene, summary
 from surfel.harness.store.layout import Layout

@@ -10,7 +10,7 @@ import pytest
 from scipy import stats
 
 from surfel import configure
-from surfel.config.groups import OUR_FOLDERS, REPORTS, SWEEPS, yaml_names
+from surfel.config.folders import OUR_FOLDERS, REPORTS, SWEEPS, yaml_names
 from surfel.errors import SurfelError
 from surfel.harness.plan.compose import plan
 from surfel.harness.plan.sweep_file import rows_of

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -52,6 +53,15 @@ def main(arguments: list[str]) -> None:
     sys.exit(1 if failures else 0)
 
 
+@cache
+def _import_torch() -> None:
+    """Its objects live to the end. The collector would spend a second on them: now, after training, and on exit."""
+    gc.disable()
+    import_module("torch")
+    gc.freeze()
+    gc.enable()
+
+
 @contextmanager
 def _logging_to(run: Run) -> Iterator[None]:
     with run.log.open("a", encoding="utf-8", errors="backslashreplace") as file:
@@ -68,7 +78,8 @@ def _logging_to(run: Run) -> Iterator[None]:
 
 def _attempt(job: Job, run: Run, failures: dict[Stage, str]) -> str | None:
     """Computes the run's missing stages. Returns why one failed; a stage that runs share is not tried twice."""
-    from surfel.harness.stages.inputs import Inputs  # torch, once signals are seen to
+    _import_torch()  # once signals are seen to
+    from surfel.harness.stages.inputs import Inputs
 
     logger.info("Run %d of %d: %s", job.sweep.runs.index(run) + 1, len(job.sweep.runs), run.label)
     remove_partial_files(run.folder)
@@ -87,7 +98,7 @@ def _attempt(job: Job, run: Run, failures: dict[Stage, str]) -> str | None:
                     stage.clear()
                     stage.finish(_compute(job, name, inputs))
                     if name == "train":  # the trainer refers to itself, and holds several times the model
-                        gc.collect()  # type: ignore[attr-defined]  # mypy takes bench/gc.py for this module
+                        gc.collect()
                 stage.checkpoint.unlink(missing_ok=True)
         except (SurfelError, OSError) as error:
             failures[stage] = str(error)

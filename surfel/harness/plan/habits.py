@@ -18,7 +18,8 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from surfel.config.compose import Composer
-from surfel.config.groups import OUR_FOLDERS, Choices, default_choices, find_option, read_option
+from surfel.config.folders import OUR_FOLDERS, Choices, default_choices
+from surfel.config.groups import find_option, read_option
 from surfel.config.schema import Config, leaves, merged
 from surfel.config.values import decode, resolve_text
 from surfel.errors import SurfelError

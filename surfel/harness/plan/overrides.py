@@ -8,7 +8,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob
 from hydra.errors import HydraException
 
-from surfel.config.groups import OUR_FOLDERS, option_names
+from surfel.config.folders import OUR_FOLDERS, option_names
 from surfel.config.schema import path_keys
 from surfel.config.values import NAME_KEYS, unquoted
 from surfel.errors import SurfelError

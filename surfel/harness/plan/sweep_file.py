@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from surfel.config.groups import SWEEPS, yaml_names
+from surfel.config.folders import SWEEPS, yaml_names
 from surfel.config.schema import validate
 from surfel.data.paths import locate
 from surfel.errors import SurfelError, suggestion

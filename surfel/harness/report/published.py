@@ -3,7 +3,7 @@
 import csv
 from dataclasses import dataclass, field
 
-from surfel.config.groups import REPORTS
+from surfel.config.folders import REPORTS
 from surfel.harness.store.differences import flat
 from surfel.harness.store.layout import Layout
 from surfel.harness.store.sweep import Run

@@ -20,7 +20,7 @@ _OTHER_FLAGS = {  # Hydra's, and what serves here
 
 class _Parser(argparse.ArgumentParser):
     def format_help(self) -> str:
-        from surfel.config.groups import SWEEPS, default_choices, option_names, yaml_names
+        from surfel.config.folders import SWEEPS, default_choices, option_names, yaml_names
 
         choices = {group: option_names(group) for group in default_choices()} | {"sweep": yaml_names(SWEEPS)}
         groups = "".join(f"  {group}: {', '.join(options)}\n" for group, options in choices.items())
