@@ -8,6 +8,7 @@ from typing import Self
 from surfel import ply
 from surfel.errors import SurfelError
 from surfel.settings import Color, Raster
+from surfel.splat_file import refuse_packed
 
 FORMAT = 1
 
@@ -32,6 +33,7 @@ class Header:
 
     @classmethod
     def read(cls, path: Path) -> Self:
+        refuse_packed(path)
         words = (line.split(" ", 2) for line in ply.read_comments(path))
         lines = {line[1]: line[2] for line in words if len(line) == 3 and line[0] == "surfel"}
         if lines.get("format", str(FORMAT)) != str(FORMAT):

@@ -15,20 +15,17 @@ from surfel import ply
 from surfel.errors import SurfelError
 from surfel.header import Header
 from surfel.settings import RELEASE, Color, Raster
+from surfel.splat_file import numbered, read_splats
 
 MAX_SH_DEGREE = 3
 SH_COEFFICIENTS = (MAX_SH_DEGREE + 1) ** 2
 SH_CONSTANT = 0.28209479177387814  # the degree-0 basis function
 
 
-def _numbered(prefix: str, count: int) -> list[str]:
-    return [f"{prefix}_{index}" for index in range(count)]
-
-
 def _extra_names(name: str, shape: Sequence[int]) -> list[str]:
     if not (name.isascii() and name.isidentifier()):
         raise SurfelError(f"An extra tensor cannot be named {name!r}: use letters, digits and underscores.")
-    return _numbered(f"extra_{name}", math.prod(shape))
+    return numbered(f"extra_{name}", math.prod(shape))
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,11 +93,11 @@ class Surfels:
         columns = [
             (["x", "y", "z"], self.means),
             (["nx", "ny", "nz"], torch.zeros_like(self.means)),
-            (_numbered("f_dc", 3), self.sh[:, 0]),
-            (_numbered("f_rest", sh_rest.shape[1]), sh_rest),
+            (numbered("f_dc", 3), self.sh[:, 0]),
+            (numbered("f_rest", sh_rest.shape[1]), sh_rest),
             (["opacity"], self.opacity_logits[:, None]),
-            (_numbered("scale", self.SCALES), self.log_scales),
-            (_numbered("rot", 4), self.quats),
+            (numbered("scale", self.SCALES), self.log_scales),
+            (numbered("rot", 4), self.quats),
             *((_extra_names(name, tensor.shape[1:]), tensor) for name, tensor in self.extras.items()),
         ]
         names = [name for group, _ in columns for name in group]
@@ -120,7 +117,7 @@ class Surfels:
     def load(path: str | PathLike[str], means_dtype: torch.dtype = torch.float32) -> "Surfels":
         """Reads a PLY of any SH degree up to 3; missing degrees are zero. One with three scales gives `Gaussians`."""
         file = Path(path)
-        header, vertices = Header.read(file), ply.read_vertices(file)
+        header, vertices = Header.read(file), read_splats(file)
         properties = vertices.dtype.names or ()
 
         def read(names: list[str], dtype: torch.dtype = torch.float32) -> Tensor:
@@ -135,17 +132,17 @@ class Surfels:
         if rest not in [3 * ((degree + 1) ** 2 - 1) for degree in range(MAX_SH_DEGREE + 1)]:
             raise SurfelError(f"{file} has {rest} f_rest properties, which fits no SH degree up to {MAX_SH_DEGREE}.")
         sh = torch.zeros(len(vertices), SH_COEFFICIENTS, 3)
-        sh[:, 0] = read(_numbered("f_dc", 3))
+        sh[:, 0] = read(numbered("f_dc", 3))
         if rest:
-            sh[:, 1 : 1 + rest // 3] = read(_numbered("f_rest", rest)).unflatten(1, (3, -1)).transpose(1, 2)
-        log_scales = read(_numbered("scale", kind.SCALES))
+            sh[:, 1 : 1 + rest // 3] = read(numbered("f_rest", rest)).unflatten(1, (3, -1)).transpose(1, 2)
+        log_scales = read(numbered("scale", kind.SCALES))
         if any(not 0 < math.prod(shape) <= len(properties) for shape in header.extras.values()):
             raise SurfelError(f"{file} lacks the properties of its extra tensors.")
         extras = {
             name: read(_extra_names(name, shape)).reshape(len(sh), *shape) for name, shape in header.extras.items()
         }
         return kind(
-            read(ply.AXES, means_dtype), read(_numbered("rot", 4)), log_scales, read(["opacity"])[:, 0], sh,
+            read(ply.AXES, means_dtype), read(numbered("rot", 4)), log_scales, read(["opacity"])[:, 0], sh,
             extras=extras, raster=header.raster, background=header.background,
         )  # fmt: skip
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
-from surfel import Camera, Gaussians, SurfelError, Surfels, ply
+from surfel import Camera, Gaussians, SurfelError, Surfels, ply, render
 from surfel.surfels import rotation_matrices
 from tests.support import random_scene
 
@@ -59,6 +59,32 @@ def test_a_damaged_file_is_named(tmp_path, damage, message):
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(SurfelError, match=rf"model\.ply.*{message}"):
         Surfels.load(path)
+
+
+@pytest.mark.parametrize("kind", [Surfels, Gaussians])
+def test_a_size_of_0_and_opacities_of_0_and_1_are_read_and_drawn(tmp_path, kind):
+    surfels, camera = random_scene(0)
+    limits = {"log_scales": surfels.log_scales[:, [0, 1, 0][: kind.SCALES]], "opacity_logits": surfels.opacity_logits}
+
+    def drawn(least_scale, most_logit):
+        limits["log_scales"][:20, -1], limits["log_scales"][20:25] = least_scale, least_scale
+        limits["opacity_logits"][10:30], limits["opacity_logits"][30:40] = most_logit, -most_logit
+        kind(**surfels.tensors() | limits).save(tmp_path / "a.ply")
+        return render(Surfels.load(tmp_path / "a.ply"), camera)
+
+    infinite, finite = drawn(-np.inf, np.inf), drawn(-14, 12)
+    assert torch.allclose(infinite.color, finite.color, atol=1e-3) and infinite.depth_sum.isfinite().all()
+    for scale, logit in [(np.inf, 0), (0, np.nan)]:
+        with pytest.raises(SurfelError, match="not finite"):
+            drawn(scale, logit)
+
+
+@pytest.mark.parametrize("name, kind", [("a b.compressed.ply", "SuperSplat"), ("a.SPZ", "SPZ"), ("a.sog", "sog")])
+def test_packed_splats_are_named_with_their_converter(tmp_path, name, kind):
+    header = "ply\nformat binary_little_endian 1.0\nelement chunk 0\nproperty float min_x\nelement vertex 0\n"
+    (tmp_path / name).write_text(header + "property uint packed_position\nend_header\n")
+    with pytest.raises(SurfelError, match=rf"{kind}.*splat-transform '?{tmp_path}"):
+        Surfels.load(tmp_path / name)
 
 
 def test_shapes_are_checked():

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from surfel.errors import SurfelError
+from surfel.mesh import formats
 from surfel.ply import AXES, CHANNELS, read_columns, read_triangles, write_colored
 
 GREY = 128
@@ -27,15 +28,16 @@ class Mesh:
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Mesh":
-        """Reads a binary or text PLY of triangles. One without 8-bit colours comes back grey."""
-        table, faces = read_triangles(path := Path(path))
-        vertices = read_columns(path, table, AXES).astype(np.float64)
+        """Reads a PLY, OBJ, GLB or STL file. One without 8-bit vertex colours comes back grey."""
+        path = Path(path)
+        vertices, faces, colors = (
+            formats.read_mesh(path) if path.suffix.lower() in formats.SUFFIXES else _read_ply(path)
+        )
         if not np.isfinite(vertices).all():
             raise SurfelError(f"{path} has vertices that are not finite.")
         if faces.min() < 0 or faces.max() >= len(vertices):
             raise SurfelError(f"{path} has faces that point outside its {len(vertices)} vertices.")
-        colored = all((name, "|u1") in table.dtype.descr for name in CHANNELS)
-        return cls(vertices, faces.astype(np.int32), *([read_columns(path, table, CHANNELS)] if colored else []))
+        return cls(vertices, faces.astype(np.int32), *([] if colors is None else [colors]))
 
     def with_faces(self, keep: np.ndarray) -> "Mesh":
         """The faces where `keep`, (F,) bool, is true, and the vertices that they use, both in their present order."""
@@ -44,3 +46,12 @@ class Mesh:
         used[faces] = True
         new_index = np.cumsum(used, dtype=np.int32) - 1
         return Mesh(self.vertices.compress(used, axis=0), new_index[faces], self.colors.compress(used, axis=0))
+
+
+def _read_ply(path: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    if path.suffix.lower() in formats.UNREAD_SUFFIXES:
+        raise SurfelError(f"{path} is in a format that is not read. Save the mesh as PLY, OBJ, GLB or STL.")
+    table, faces = read_triangles(path)
+    colored = all((name, "|u1") in table.dtype.descr for name in CHANNELS)
+    colors = read_columns(path, table, CHANNELS) if colored else None
+    return read_columns(path, table, AXES).astype(np.float64), faces, colors

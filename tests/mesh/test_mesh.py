@@ -63,12 +63,12 @@ def test_a_file_cut_anywhere_is_refused(tmp_path):
     [
         ("7 3 3 2 1\n", "", "the 2 faces.*holds 1"),
         ("3 3 2 1", "3 4 2 1", "outside its 4 vertices"),
-        ("3 3 2 1", "4 3 2 1 0", "triangle"),
+        ("3 3 2 1", "4 3 2 1", "the 2 faces.*holds 1"),
         ("1 1 0", "1 nan 0", "not finite"),
         ("face 2", "face 0", "no faces"),
         ("face 2", "face 999999999999", "the 999999999999 faces.*holds 2"),
         ("uint vertex_index", "float vertex_index", "not integers"),
-        ("uchar flags", "list uchar float texcoord", "texcoord"),
+        ("float z", "list uchar float z", "z is not a number"),
     ],
 )
 def test_a_corrupt_file_is_refused(tmp_path, old, new, cause):
