@@ -92,6 +92,16 @@ class Benchmark:
         scene = self.load((0, 0, 0))
         return np.stack([scene.frame.camera_to_input(view.camera).world_to_camera.numpy() for view in scene.views])
 
+    def up(self, points: np.ndarray) -> np.ndarray:
+        """Returns which way is up, (3,), given (P, 3) points of the scene. Both are in the input's coordinates."""
+        from surfel.data.tags import gps_up, held_poses
+        from surfel.data.up import up_direction
+
+        if not self._reads_capture:
+            return up_direction(self.poses(), points)
+        measured = gps_up(self.capture.photos)
+        return up_direction(held_poses(self.capture.photos), points) if measured is None else measured
+
     def truth_files(self) -> list[Path]:
         """Lists all that `score` reads, and checks it. By default it is every file in the folder and in data.truth."""
         if not self.protocol:

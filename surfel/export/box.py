@@ -34,10 +34,15 @@ class Box:
 
     def crop(self, mesh: Mesh) -> Mesh:
         """The faces that lie wholly inside."""
-        keep = self.contains(mesh.vertices)[mesh.faces].all(axis=1)
+        keep = self._holds(mesh)
         if not keep.any():
             raise SurfelError(f"No face is inside the box {self}. The mesh spans {Box.around(mesh.vertices)}.")
         return mesh.with_faces(keep)
+
+    def remainder(self, mesh: Mesh) -> Mesh | None:
+        """The faces that `crop` leaves out, if there are any."""
+        keep = ~self._holds(mesh)
+        return mesh.with_faces(keep) if keep.any() else None
 
     def select(self, centres: np.ndarray) -> np.ndarray:
         """(N,) bool: the surfels whose centres are inside."""
@@ -45,3 +50,6 @@ class Box:
         if not keep.any():
             raise SurfelError(f"No surfel is inside the box {self}. They span {Box.around(centres)}.")
         return keep
+
+    def _holds(self, mesh: Mesh) -> np.ndarray:
+        return self.contains(mesh.vertices)[mesh.faces].all(axis=1)

@@ -1,4 +1,4 @@
-"""A model in the PLY layout of 3DGS, which splat viewers open: all float32, and three scales."""
+"""A model as 3D Gaussians, which splat viewers open: a PLY in the layout of 3DGS, or an SPZ."""
 
 import logging
 from pathlib import Path
@@ -8,6 +8,8 @@ import numpy as np
 from surfel import ply
 from surfel.errors import SurfelError
 from surfel.export.box import Box
+from surfel.export.spz import save_spz
+from surfel.splat_file import numbered, read_splats
 
 THICKNESS = 1e-4  # of a surfel's smaller scale, so that it is flat in any units
 MAX_ROUNDING = 0.01  # of a position, in median scales
@@ -16,24 +18,27 @@ logger = logging.getLogger(__name__)
 
 
 def save_splats(source: Path, path: Path, box: Box | None = None) -> int:
-    """From one of our own PLY files. Returns the count."""
-    vertices = ply.read_vertices(source)
+    """From a run's PLY file, in the format that the suffix of `path` names. Returns the count."""
+    vertices = read_splats(source)
     if not len(vertices):
         raise SurfelError(f"{source} holds no surfels.")
     if box:
         vertices = vertices[box.select(ply.read_columns(source, vertices, ply.AXES))]
     centres = ply.read_columns(source, vertices, ply.AXES).astype(np.float64)
-    log_scales = ply.read_columns(source, vertices, ["scale_0", "scale_1"])
-    rotation_names = [f"rot_{index}" for index in range(4)]
-    quats = ply.read_columns(source, vertices, rotation_names)
+    log_scales = ply.read_columns(source, vertices, numbered("scale", 2))
+    quats = ply.read_columns(source, vertices, numbered("rot", 4))
 
     names = [name for name in vertices.dtype.names or () if not name.startswith("extra_")]
     columns = {name: vertices[name] for name in names}
     if "scale_2" not in names:
         names.insert(names.index("scale_1") + 1, "scale_2")
         columns["scale_2"] = log_scales.min(axis=1) + np.log(THICKNESS)
-    columns |= zip(rotation_names, (quats / np.linalg.norm(quats, axis=1, keepdims=True)).T, strict=True)
-    origin = _origin(centres, float(np.exp(np.median(log_scales.max(axis=1)))))
+    columns |= zip(numbered("rot", 4), (quats / np.linalg.norm(quats, axis=1, keepdims=True)).T, strict=True)
+    size = float(np.exp(np.median(log_scales.max(axis=1))))
+    if path.suffix.lower() == ".spz":
+        return save_spz(columns, size, path)
+
+    origin = _origin(centres, size)
     columns |= zip(ply.AXES, (centres - origin).T, strict=True)
 
     offset = " ".join(map(str, origin.tolist())) if origin.any() else ""

@@ -9,7 +9,7 @@ from tqdm import tqdm
 from surfel.camera import Camera
 from surfel.data.lens import intrinsics_of
 from surfel.export.video import save_video
-from surfel.view.poses import turntable
+from surfel.view.poses import quarter_turns, turntable
 from surfel.view.reconstruction import Mode, Reconstruction
 
 
@@ -18,9 +18,11 @@ def save_turntable(reconstruction: Reconstruction, path: Path, modes: Sequence[M
     first = reconstruction.cameras[0]
     zoom = side / max(first.width, first.height)
     width, height = (2 * max(1, round(zoom * length / 2)) for length in (first.width, first.height))
+    if quarter_turns(reconstruction.poses, reconstruction.up)[0] % 2:
+        width, height = height, width
     focal = zoom * first.pinhole[1]
     intrinsics = intrinsics_of(focal, focal, width / 2, height / 2)
-    kind, poses = turntable(reconstruction.poses, reconstruction.depths[1], count)
+    kind, poses = turntable(reconstruction.poses, reconstruction.up, reconstruction.depths[1], count)
     cameras = (Camera(intrinsics, pose, width, height) for pose in tqdm(poses, unit="frame", leave=False, disable=None))
     pictures = (np.hstack([reconstruction.picture(camera, mode) for mode in modes]) for camera in cameras)
     save_video(pictures, path, len(modes) * width, height)

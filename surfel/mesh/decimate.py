@@ -11,7 +11,9 @@ _CELLS_ACROSS = 1 << 20  # at most, so that a cell's three indices fit one integ
 
 def decimated(mesh: Mesh, max_faces: int) -> Mesh:
     """Collapses edges in the order of their quadric error (Garland and Heckbert 1997), and keeps the outlines."""
-    mesh = coarsened(mesh, max(_HEAD_START * max_faces, 100_000))
+    if len(mesh.faces) > (limit := max(_HEAD_START * max_faces, 100_000)):
+        mesh = coarsened(mesh, limit)
+        mesh = mesh.with_faces(_is_first(mesh.faces))
     while (count := len(mesh.faces)) > max_faces:
         mesh = _collapsed(mesh, max_faces)
         if len(mesh.faces) in (0, count):
@@ -114,6 +116,8 @@ def _is_triangle(faces: np.ndarray) -> np.ndarray:
 
 def _is_first(faces: np.ndarray) -> np.ndarray:
     """(F,) bool: false for a face on the same vertices as an earlier one, as where a thin part has closed up."""
-    first = np.zeros(len(faces), bool)
-    first[np.unique(np.sort(faces, axis=1), axis=0, return_index=True)[1]] = True
+    corners = np.sort(faces, axis=1)
+    order = np.lexsort(corners.T)
+    first = np.empty(len(faces), bool)
+    first[order] = np.diff(corners[order], axis=0, prepend=-1).any(axis=1)
     return first

@@ -1,32 +1,29 @@
-"""What a capture's poses say about its scene, and a smooth path among them.
+"""A smooth path among a capture's poses.
 
 A pose is a (4, 4) world_to_camera, so the rows of its rotation are the camera's right, down and forward.
 """
 
 import numpy as np
 
+from surfel.data.up import turned
+
 PARALLEL = np.cos(np.radians(12))  # views whose mean direction is longer than this face one way
 MAX_GAP = np.radians(100)  # a wider gap between headings is not flown through
 MAX_LOOP = 0.25  # a loop's radius, in depths of the scene
-_ROLL_VARIANCE = 0.02  # in radians squared: headings that vary less than this say less than a shaky hand
 
 
-def up_direction(poses: np.ndarray) -> np.ndarray:
-    """(3,), from (N, 4, 4). Cameras are tilted freely but seldom rolled, so up is square to their x axes.
-
-    Where they all face one way that leaves it open, and it is their own mean up.
-    """
-    right, down, forward = poses[:, :3, :3].transpose(1, 0, 2)
-    # The small terms decide for cameras that look straight down, and for those whose ups cancel.
-    mean_up = -(down + 1e-3 * forward).mean(axis=0) - 1e-6 * down[0]
-    return _unit(np.linalg.solve(right.T @ right / len(poses) + _ROLL_VARIANCE * np.eye(3), mean_up))
+def quarter_turns(poses: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """(N,): those, clockwise, that stand each photo up. One that looks along `up` has no top, and takes none."""
+    right, down, forward = (poses[:, :3, :3] @ up).T
+    return np.where(np.abs(forward) < PARALLEL, np.arctan2(-right, -down) / (np.pi / 2), 0).round().astype(int)
 
 
-def turntable(poses: np.ndarray, depth: float, count: int) -> tuple[str, np.ndarray]:
+def turntable(poses: np.ndarray, up: np.ndarray, depth: float, count: int) -> tuple[str, np.ndarray]:
     """The kind of path, and `count` level poses that repeat with no jump. `depth` is the scene's, from the cameras."""
+    poses = turned(poses, quarter_turns(poses, up))
     rotations = poses[:, :3, :3]
     centres = -np.einsum("nij,ni->nj", rotations, poses[:, :3, 3])
-    up, phases = up_direction(poses), 2 * np.pi * np.arange(count) / count
+    phases = 2 * np.pi * np.arange(count) / count
     if np.linalg.norm(rotations[:, 2].mean(axis=0)) > PARALLEL:
         return "loop", _loop(rotations, centres, up, depth, phases)
     return _turn(rotations, centres, up, phases)

@@ -37,6 +37,7 @@ class Reconstruction:
     raster: Raster
     depth_kind: DepthKind
     background: tuple[float, float, float]
+    up: np.ndarray  # (3,)
 
     @cached_property
     def poses(self) -> np.ndarray:

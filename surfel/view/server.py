@@ -11,7 +11,6 @@ import viser
 
 from surfel.view.pace import Pace
 from surfel.view.panes import Sight, panes
-from surfel.view.poses import up_direction
 from surfel.view.reconstruction import Mode, Reconstruction
 
 HOST = "127.0.0.1"
@@ -35,7 +34,7 @@ class Viewer:
         server.gui.configure_theme(dark_mode=True, show_logo=False, show_share_button=False)
         server.gui.main_panel.dock_right()  # afloat, it would hide the second run
         server.gui.main_panel.set_width(_PANEL_WIDTH)
-        up = up_direction(reconstructions[0].poses)
+        up = reconstructions[0].up
         server.scene.set_up_direction(up)
         for name, value in (start | {"up": up}).items():
             setattr(server.initial_camera, name, value)

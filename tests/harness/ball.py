@@ -18,14 +18,15 @@ DISTANCE, FOCAL, WIDTH, HEIGHT = 4, 80, 64, 48  # the first in radii
 RED, BLUE = (200, 30, 30), (30, 30, 200)
 
 
-def make_scene(folder):
-    """In COLMAP's text format."""
+def make_scene(folder, roll=0):
+    """In COLMAP's text format. `roll` turns each camera clockwise, in degrees."""
     (folder / "images").mkdir(parents=True)
     (folder / "sparse/0").mkdir(parents=True)
     lines = []
     for index, angle in enumerate(np.linspace(0, 2 * np.pi, 8, endpoint=False)):
         outward = np.array([np.cos(angle), np.sin(angle), 0])
         rotation = TILT.apply([np.cross([0, 0, 1], outward), [0, 0, -1], -outward])
+        rotation = Rotation.from_euler("z", -roll, degrees=True).as_matrix() @ rotation
         translation = -rotation @ (CENTRE + DISTANCE * RADIUS * TILT.apply(outward))
         pose = [*np.roll(Rotation.from_matrix(rotation).as_quat(), 1), *translation]
         lines.append(f"{index + 1} {' '.join(map(str, pose))} 1 {index}.png\n\n")

@@ -7,11 +7,12 @@ import numpy as np
 import open3d
 import pytest
 import trimesh
+from PIL import ExifTags, Image
 
 from surfel import SurfelError
 from surfel.harness.cli import VERBS
 from surfel.harness.verbs.export import main
-from tests.harness.ball import BLUE, CENTRE, DISTANCE, FOCAL, RADIUS, RED, UP, WIDTH, make_run, make_scene
+from tests.harness.ball import BLUE, CENTRE, DISTANCE, FOCAL, HEIGHT, RADIUS, RED, UP, WIDTH, make_run, make_scene
 from tests.harness.commands import BENCH
 
 
@@ -73,11 +74,46 @@ def test_by_default_it_writes_an_upright_glb_splats_and_a_video(run, tmp_path, c
     assert np.allclose((shaded[..., 1] > 20).sum(axis=(1, 2)), disc, rtol=0.05)
 
 
+def test_a_phone_held_upright_gives_an_upright_glb_and_video(tmp_path):
+    """The tags say that the photos' left is their top."""
+    scene = make_scene(tmp_path / "scene", roll=90)
+    tags = Image.Exif()
+    tags[ExifTags.Base.Orientation] = 6
+    for file in (scene / "images").iterdir():
+        Image.new("RGB", (WIDTH, HEIGHT)).save(file, "JPEG", exif=tags)
+    run = make_run(tmp_path / "run", scene)
+    files = "--mesh", tmp_path / "a.glb", "--video", tmp_path / "a.mp4"
+    for flags, top, bottom in [([], RED, BLUE), (["--up", *(-2 * UP).round(3)], BLUE, RED)]:
+        export(run, *files, "--frames", 2, "--size", WIDTH, "--show", "colour", *flags)
+        glb = trimesh.load(tmp_path / "a.glb").to_geometry().vertices
+        assert (trimesh.load(run / "mesh.ply").visual.vertex_colors[glb[:, 1].argmax(), :3] == top).all()
+        assert np.ptp(glb[:, 1]) == pytest.approx(2 * RADIUS, rel=0.01)
+        video = frames(tmp_path / "a.mp4")
+        assert video.shape == (2, WIDTH, HEIGHT, 3)
+        assert np.abs(video[:, 22, 24] - top).max() < 15 and np.abs(video[:, 42, 24] - bottom).max() < 15
+
+
+def test_a_decimated_mesh_takes_its_texture_from_the_photos_or_else_from_the_mesh(tmp_path, caplog):
+    run = make_run(tmp_path / "run", make_scene(tmp_path / "scene"))
+
+    def colors_above_the_equator():
+        export(run, "--mesh", tmp_path / "a.glb", "--faces", 200, "--texture", 128)
+        mesh = trimesh.load(tmp_path / "a.glb").geometry["mesh"]
+        heights = mesh.triangles_center @ UP / RADIUS
+        uv = mesh.visual.uv[mesh.faces].mean(axis=1)
+        colors = trimesh.visual.uv_to_color(uv, mesh.visual.material.baseColorTexture)[:, :3].astype(int)
+        return colors[(heights > 0.2) & (heights < 0.5)]
+
+    assert colors_above_the_equator().max() < 15 and not caplog.text  # the photos are black
+    shutil.rmtree(tmp_path / "scene")
+    assert np.abs(colors_above_the_equator() - RED).max() < 15 and "only the colours" in caplog.text
+
+
 def test_a_crop_applies_to_every_export(run, tmp_path):
     box = [*(CENTRE - 2 * RADIUS), *(CENTRE + RADIUS * np.array([2, 2, -0.5]))]
     files = {"--mesh": tmp_path / "a.OBJ", "--splats": tmp_path / "a.ply", "--video": tmp_path / "a.mp4"}
     words = [word for pair in files.items() for word in pair]
-    export(run, *words, "--crop", *box, "--faces", 300, "--size", WIDTH, "--frames", 2)
+    export(run, *words, "--crop", *box, "--faces", 300, "--texture", 64, "--size", WIDTH, "--frames", 2)
     mesh, splats = trimesh.load(files["--mesh"], process=False), trimesh.load(files["--splats"])
     # A cap's area is in proportion to its height.
     assert len(mesh.faces) <= 300 and mesh.area == pytest.approx(np.pi * RADIUS**2, rel=0.1)
@@ -122,6 +158,8 @@ def test_bad_requests_are_refused_and_write_nothing(run, tmp_path, scene):
         ([run, "--splats", tmp_path / "link/mesh.ply"], "belongs to a run"),
         ([run, "--splats", file, "--mesh", file], "two exports"),
         ([run, "--splats", file, "--faces", 10], "Add --mesh"),
+        ([run, "--splats", file, "--texture", 64], "Add --mesh"),
+        ([run, "--mesh", file, "--up", 0, 0, 1], "keep the input's axes"),
         ([run, "--crop", 0, 0, 0, 1, 1, 1], r"The mesh spans 999999\.9\d+ -2000000\.01\d* 499999\.9"),
         ([run, "--splats", file, "--crop", 0, 0, 0, 1, 1, 1], "No surfel"),
         ([run, "--crop", 0, 1, 0, 1, 0, 1], "its least x"),
@@ -129,8 +167,9 @@ def test_bad_requests_are_refused_and_write_nothing(run, tmp_path, scene):
     ]:
         with pytest.raises(SurfelError, match=message):
             export(*arguments)
-    with pytest.raises(SystemExit):
-        export(run, "--mesh", tmp_path / "a.stl")
+    for arguments in (["--mesh", "a.stl"], ["--mesh", file, "--texture", 64], ["--texture", 9], ["--up", 0, 0, 0]):
+        with pytest.raises(SystemExit):
+            export(run, *arguments)
     assert sorted(tmp_path.rglob("*")) == before
 
 

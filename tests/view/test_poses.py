@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from surfel.view.poses import turntable, up_direction
+from surfel.data.up import turned
+from surfel.view.poses import turntable
 
 TILT = Rotation.from_rotvec([0.7, -1.9, 0.4])  # from the axes that the tests think in, where z is up
 SHIFT = np.array([3.0, -2, 7])
@@ -25,7 +26,7 @@ def ring(first, last, height):
 
 def flown(poses, kind):
     """The path's centres and directions, which must be smooth all the way round."""
-    found, path = turntable(poses, 4, 120)
+    found, path = turntable(poses, TILT.apply([0, 0, 1]), 4, 120)
     to_world = np.linalg.inv(path)
     rights, forwards = (TILT.inv().apply(to_world[:, :3, axis]) for axis in (0, 2))
     centres = TILT.inv().apply(to_world[:, :3, 3] - SHIFT)
@@ -35,14 +36,10 @@ def flown(poses, kind):
     return centres, rights, forwards
 
 
-def test_up_is_found_from_an_arc_that_looks_down():
-    centres = ring(-60, 60, 3)  # the cameras' own mean up is 39° off
-    assert up_direction(poses_of(centres, -centres)) @ TILT.apply([0, 0, 1]) > np.cos(np.radians(3))
-
-
-def test_an_orbit_is_flown_all_the_way_round():
+@pytest.mark.parametrize("turns", [0, 1, np.arange(15)], ids=["upright", "sideways", "mixed"])
+def test_an_orbit_is_flown_all_the_way_round(turns):
     seen = ring(0, 336, 2)
-    centres, rights, forwards = flown(poses_of(seen, -seen), "orbit")
+    centres, rights, forwards = flown(turned(poses_of(seen, -seen), turns), "orbit")
     assert np.allclose(centres[:, 2], 2) and np.allclose(np.hypot(*centres[:, :2].T), 3)
     assert np.allclose(forwards, -centres / np.sqrt(13)) and np.allclose(centres.mean(axis=0), [0, 0, 2], atol=1e-6)
     assert np.allclose(np.cross(forwards, rights)[:, 2], -3 / np.sqrt(13))

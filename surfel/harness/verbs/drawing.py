@@ -5,6 +5,7 @@ from pathlib import Path
 
 import torch
 
+from surfel.data.benchmark import Benchmark
 from surfel.errors import SurfelError
 from surfel.export.box import Box
 from surfel.harness.store.result import MESH, MODEL
@@ -17,11 +18,12 @@ from surfel.settings import Settings
 from surfel.view.reconstruction import Reconstruction
 
 
-def _scene_of(settings: Settings) -> Scene:
+def _scene_of(settings: Settings) -> tuple[Benchmark, Scene]:
     """The scene that it was trained on, with the cameras of its photos as they are on disk. No photo is decoded."""
     full_size = replace(settings, data=replace(settings.data, downscale=1))
     try:
-        return open_benchmark(full_size).load(settings.train.background_color)
+        benchmark = open_benchmark(full_size)
+        return benchmark, benchmark.load(settings.train.background_color)
     except SurfelError as error:
         raise SurfelError(f"The run's cameras are read from its scene, which cannot be loaded. {error}") from error
 
@@ -29,10 +31,11 @@ def _scene_of(settings: Settings) -> Scene:
 def reconstruction_of(run: Run, device: str, plugins: Path | None = None, box: Box | None = None) -> Reconstruction:
     """`device` replaces the run's own, which may have been another machine's. `box` is in the input's coordinates."""
     file, settings = run.file(MODEL), run.settings_here(device, plugins)
-    scene = _scene_of(settings)
+    benchmark, scene = _scene_of(settings)
     frame, surfels = scene.frame, Model.load(file, scene, settings).surfels
+    centres = frame.points_to_input(surfels.means.cpu().numpy())
     if box:
-        surfels = surfels[torch.from_numpy(box.select(frame.points_to_input(surfels.means.cpu().numpy())))]
+        surfels = surfels[torch.from_numpy(box.select(centres))]
 
     def load_mesh() -> Mesh:
         mesh = Mesh.load(run.file(MESH))
@@ -41,4 +44,5 @@ def reconstruction_of(run: Run, device: str, plugins: Path | None = None, box: B
     return Reconstruction(
         f"{run.folder.parent.name}: {run.label}", frame, [view.camera for view in scene.views], surfels,
         load_mesh if run.has(MESH) else None, settings.raster, settings.depth.kind, settings.train.background_color,
+        benchmark.up(centres),
     )  # fmt: skip
