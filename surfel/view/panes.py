@@ -13,6 +13,8 @@ from scipy.spatial.transform import Rotation
 
 from surfel.camera import Camera
 from surfel.data.lens import intrinsics_of
+from surfel.data.up import turned
+from surfel.view.poses import quarter_turns
 from surfel.view.reconstruction import Mode, Reconstruction, seen_depths
 
 _SAME_PLACE = 1e-3  # in radians, and in depths of the scene: a browser rounds its camera
@@ -34,7 +36,7 @@ class Sight:
 
 def panes(reconstructions: Sequence[Reconstruction], sight: Sight, max_pixels: float) -> np.ndarray:
     """(H, W, 3) uint8, with the window's shape and at most about `max_pixels`."""
-    first, photo = reconstructions[0], reconstructions[0].cameras[sight.photo]
+    first, photo = reconstructions[0], _as_held(reconstructions[0], sight.photo)
     shrink = min(1, math.sqrt(max_pixels / (sight.width * sight.height)))
     width, height = max(1, round(shrink * sight.width / len(reconstructions))), max(1, round(shrink * sight.height))
 
@@ -59,6 +61,18 @@ def panes(reconstructions: Sequence[Reconstruction], sight: Sight, max_pixels: f
     return np.hstack([np.asarray(image) for image in images])
 
 
+def _as_held(reconstruction: Reconstruction, index: int) -> Camera:
+    """A training camera, stood up if the capture's photos are stored on their side, as a phone's may be."""
+    camera = reconstruction.cameras[index]
+    turns = quarter_turns(reconstruction.poses, reconstruction.up) % 4
+    # One photo among upright ones is on its side because its camera was.
+    for _ in range(0 if np.mean(turns == 0) > 0.5 else turns[index]):
+        fx, fy, cx, cy = camera.pinhole
+        (pose,) = turned(camera.world_to_camera.numpy()[None], 1)
+        camera = Camera(intrinsics_of(fy, fx, camera.height - cy, cx), pose, camera.height, camera.width)
+    return camera
+
+
 def _pose(sight: Sight) -> np.ndarray:
     pose = np.eye(4)
     pose[:3, :3] = Rotation.from_quat(np.roll(sight.wxyz, -1)).as_matrix().T
@@ -68,8 +82,8 @@ def _pose(sight: Sight) -> np.ndarray:
 
 def _is_at(sight: Sight, photo: Camera, depth: float) -> bool:
     moved = math.dist(sight.position, photo.centre.tolist()) / depth
-    turned = math.dist(_pose(sight)[2, :3], photo.world_to_camera[2, :3].tolist())
-    return max(moved, turned) < _SAME_PLACE
+    swung = math.dist(_pose(sight)[2, :3], photo.world_to_camera[2, :3].tolist())
+    return max(moved, swung) < _SAME_PLACE
 
 
 def _pictures(reconstructions: Sequence[Reconstruction], eye: Camera, mode: Mode) -> list[np.ndarray]:

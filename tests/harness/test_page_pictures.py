@@ -8,7 +8,7 @@ import pytest
 import trimesh
 from scipy.io import savemat
 
-from surfel import configure
+from surfel import Benchmark, configure
 from surfel.demo import ensure_scene
 from surfel.demo.truth import MM_PER_UNIT, ORIGIN_MM
 from surfel.harness.report.page import cloud, curves, effects, gallery, grids, views
@@ -167,6 +167,17 @@ def test_a_capture_far_from_the_origin_is_drawn_from_the_views_that_are_named(tm
     assert np.array_equal(page.pictures("Truth"), page.pictures("a", "Mesh"))
     red, _, blue = page.pictures("a", "Error")[0][45, 60]
     assert red < 20 and blue > 180
+
+
+def test_photos_that_are_stored_on_their_side_stand_up(tmp_path, figures, monkeypatch):
+    run = ball.make_run(tmp_path / "sweep/a", ball.make_scene(tmp_path / "ball"), axes={"row": "a"})
+    plan_sweep(run.parent, Layout(views=["0"]))
+    # As if the photos' tags said that the top is at their right, where the first camera sees the ball's y axis.
+    monkeypatch.setattr(Benchmark, "up", lambda self, points: ball.TILT.apply([0, 1, 0]))
+    page = Page(run.parent)
+    (mesh,), (render,), (photo,) = page.pictures("a", "Mesh"), page.pictures("a", "Render"), page.pictures("Photo")
+    assert mesh.shape == (320, 240, 3) and render.shape == photo.shape == (ball.WIDTH, ball.HEIGHT, 3)
+    assert middle(render[..., 0] > 150)[1] < 0.4 < 0.6 < middle(render[..., 2] > 150)[1]  # the red top is at the left
 
 
 def test_a_large_sweep_gives_up_kinds_and_views_but_no_row_or_scene(tmp_path, monkeypatch):

@@ -87,7 +87,7 @@ def test_one_model_in_two_frames_gives_one_picture_twice(first, mode):
 def test_a_rolled_or_off_centre_camera_gets_the_framing_of_its_photo(first, roll, size):
     level = first.cameras[3]
     photo = moved(level, (0, 0, roll), intrinsics=[[60, 0, 22], [0, 70, 30], [0, 0, 1]])
-    reconstruction = replace(first, cameras=[first.cameras[0], photo])
+    reconstruction = replace(first, cameras=[first.cameras[0], photo, first.cameras[1]])
     shown = panes([reconstruction], sight_of(level, "colour", size, photo=1), 1e6)
     left, top = (size[0] - WIDTH) // 2, (size[1] - HEIGHT) // 2
     assert np.abs(shown[top:, left:][:HEIGHT, :WIDTH].astype(int) - first.picture(photo, "colour")).mean() < 0.5
@@ -95,6 +95,16 @@ def test_a_rolled_or_off_centre_camera_gets_the_framing_of_its_photo(first, roll
     # A step aside, the picture is the browser's again: level, with red above blue.
     aside = panes([reconstruction], sight_of(moved(level, shift=(0.02, 0, 0)), "colour", size, photo=1), 1e6)
     assert np.abs(aside[[top + 22, top + 38], left + 22].astype(int) - [RED, BLUE]).max() < 20
+
+
+@pytest.mark.parametrize("quarters", [1, 2, 3])
+def test_photos_that_are_all_stored_on_their_side_stand_up(first, quarters):
+    lens = [[60, 0, 22], [0, 70, 30], [0, 0, 1]]
+    photos = [moved(camera, (0, 0, quarters * np.pi / 2), intrinsics=lens) for camera in first.cameras]
+    upright = np.rot90(first.picture(photos[0], "colour"), quarters).astype(int)
+    shown = panes([replace(first, cameras=photos)], sight_of(first.cameras[0], "colour", upright.shape[1::-1]), 1e6)
+    red, blue = (np.argwhere(shown[..., channel] > 150)[:, 0].mean() for channel in (0, 2))
+    assert np.abs(shown - upright).mean() < 0.5 and red < blue - 10
 
 
 @pytest.mark.parametrize("shift", [(0, 0, 0), (3, 0, 1), (0, 1, -4)], ids=["still", "aside", "far"])

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from surfel.camera import Camera
 from surfel.digest import data_digest, digest, file_digest
 from surfel.files import replacing
 from surfel.harness.report.page.cloud import facets
@@ -22,8 +23,8 @@ from surfel.metrics.scores import COLOR_AT
 from surfel.model import Model
 from surfel.pipeline import open_benchmark
 from surfel.raster.maps import Maps
-from surfel.scene import View
 from surfel.settings import Settings
+from surfel.view.poses import quarter_turns
 
 _ERROR_ZOOM = 0.5  # a distance to the truth costs several times its ray
 _UNOBSERVED = 90  # the grey of a surface that the protocol does not judge
@@ -55,7 +56,7 @@ class ScenePictures:
     """A scene as some runs loaded it. Views are given by name, since other runs may have it at another size."""
 
     def __init__(self, settings: Settings, album: Album) -> None:
-        self.album, self.benchmark = album, open_benchmark(settings)
+        self._album, self.benchmark = album, open_benchmark(settings)
         self.scene = self.benchmark.load(settings.train.background_color)
 
     @cached_property
@@ -63,19 +64,40 @@ class ScenePictures:
         return data_digest(self.benchmark.truth_files())
 
     def photo(self, name: str) -> bytes:
-        view = named_view(self.scene, name)
-        return self.album.encode(_image(view.image / 255, view))
+        return self._album.encode(self._upright(name, self.fitted(name, named_view(self.scene, name).image / 255)))
 
     def truth(self, name: str) -> bytes:
-        inputs = ["Truth", self.truth_digest, self.camera_digest(name)]
-        return self.album.get(inputs, lambda: _shaded(self.cast(self._truth, name)))
+        return self.kept(name, ["Truth", self.truth_digest], lambda: _shaded(self.cast(self._truth, name)))
 
-    def camera_digest(self, name: str) -> str:
-        camera = self.scene.frame.camera_to_input(named_view(self.scene, name).camera)
-        return digest([camera.flat, camera.width, camera.height])
+    def kept(self, name: str, inputs: list[object], draw: Callable[[], Image.Image]) -> bytes:
+        """The picture that `draw` gives from this view, of which `inputs` names all else that it depends on."""
+        camera = self._camera(name)
+        sight = [camera.flat, camera.width, camera.height, self._turns(name)]
+        return self._album.get([inputs, sight], lambda: self._upright(name, draw()))
 
     def cast(self, tracer: Tracer, name: str, zoom: float = 1) -> Hits:
-        return tracer.cast(self.scene.frame.camera_to_input(enlarged(named_view(self.scene, name).camera, zoom)))
+        return tracer.cast(self._camera(name, zoom))
+
+    def fitted(self, name: str, color: torch.Tensor) -> Image.Image:
+        """No larger than a mesh's picture. A browser enlarges it for nothing."""
+        image, camera = Image.fromarray((255 * color.clamp(0, 1)).round().byte().numpy()), self._camera(name)
+        image.thumbnail((camera.width, camera.height), Image.Resampling.LANCZOS)
+        return image
+
+    def _camera(self, name: str, zoom: float = 1) -> Camera:
+        """In the input's coordinates."""
+        return self.scene.frame.camera_to_input(enlarged(named_view(self.scene, name).camera, self._turns(name), zoom))
+
+    def _upright(self, name: str, image: Image.Image) -> Image.Image:
+        return image.rotate(-90 * self._turns(name), expand=True)
+
+    def _turns(self, name: str) -> int:
+        """A phone's photos may be stored, and posed, on their side."""
+        return int(quarter_turns(named_view(self.scene, name).camera.world_to_camera.numpy()[None], self._up)[0])
+
+    @cached_property
+    def _up(self) -> np.ndarray:
+        return self.benchmark.up(self.scene.frame.points_to_input(self.scene.points.numpy()))
 
     @cached_property
     def _truth(self) -> Tracer:
@@ -88,6 +110,7 @@ class RunPictures:
 
     def __init__(self, run: Run, settings: Settings, scene: ScenePictures) -> None:
         self._run, self._settings, self.scene = run, settings, scene
+        self._drawing = repr((settings.raster, settings.data))  # the data decide the size that it is rendered at
         self._maps: dict[str, Maps] = {}
 
     def mesh(self, name: str) -> bytes:
@@ -105,31 +128,29 @@ class RunPictures:
         return float(np.median(errors[errors > 0])) if (errors > 0).any() else 1
 
     def render(self, name: str) -> bytes:
-        view, settings = named_view(self.scene.scene, name), self._settings
-        inputs = ["Render", repr(settings.raster), settings.train.background]
-        return self._kept(MODEL, name, inputs, lambda: _image(self._render(view).color, view))
+        inputs = ["Render", self._drawing, self._settings.train.background]
+        return self._kept(MODEL, name, inputs, lambda: self.scene.fitted(name, self._render(name).color))
 
     def normals(self, name: str) -> bytes:
         def draw() -> Image.Image:
-            maps = self._render(view := named_view(self.scene.scene, name))
-            return _image(0.5 * (maps.alpha[..., None] - maps.normal), view)
+            maps = self._render(name)
+            return self.scene.fitted(name, 0.5 * (maps.alpha[..., None] - maps.normal))
 
-        return self._kept(MODEL, name, ["Normals", repr(self._settings.raster)], draw)
+        return self._kept(MODEL, name, ["Normals", self._drawing], draw)
 
     def _kept(self, file: str, name: str, inputs: Sequence[object], draw: Callable[[], Image.Image]) -> bytes:
-        source = data_digest([self._run.folder / file])
-        return self.scene.album.get([*inputs, source, self.scene.camera_digest(name)], draw)
+        return self.scene.kept(name, [*inputs, data_digest([self._run.folder / file])], draw)
 
     def _errors(self, name: str) -> tuple[Hits, np.ndarray]:
         """With the (N,) distances of the hits, in the benchmark's unit. NaN is outside the observed region."""
         hits = self.scene.cast(self._tracer, name, _ERROR_ZOOM)
         return hits, self.scene.benchmark.distances(hits.points)
 
-    def _render(self, view: View) -> Maps:
+    def _render(self, name: str) -> Maps:
         """At the size that it was trained at, since the low-pass filter is in pixels."""
-        if view.name not in self._maps:
-            self._maps[view.name] = self._model.render(view)
-        return self._maps[view.name]
+        if name not in self._maps:
+            self._maps[name] = self._model.render(named_view(self.scene.scene, name))
+        return self._maps[name]
 
     @cached_property
     def _tracer(self) -> Tracer:
@@ -138,13 +159,6 @@ class RunPictures:
     @cached_property
     def _model(self) -> Model:
         return Model.load(self._run.folder / MODEL, self.scene.scene, self._settings)
-
-
-def _image(color: torch.Tensor, view: View) -> Image.Image:
-    """No larger than a mesh's picture. A browser enlarges it for nothing."""
-    image, camera = Image.fromarray((255 * color.clamp(0, 1)).round().byte().numpy()), enlarged(view.camera)
-    image.thumbnail((camera.width, camera.height), Image.Resampling.LANCZOS)
-    return image
 
 
 def _shaded(hits: Hits) -> Image.Image:

@@ -14,9 +14,10 @@ PIXELS, LEAST_WIDTH = 960 * 720, 800
 _ROUNDS = 5
 
 
-def enlarged(camera: Camera, zoom: float = 1) -> Camera:
-    """A mesh has no resolution of its own, so it is drawn large whatever the size of the photos."""
-    zoom *= max(math.sqrt(PIXELS / (camera.width * camera.height)), LEAST_WIDTH / camera.width)
+def enlarged(camera: Camera, turns: int, zoom: float = 1) -> Camera:
+    """A mesh has no resolution of its own, so it is drawn large. Its picture is then given so many quarter `turns`."""
+    width = camera.height if turns % 2 else camera.width
+    zoom *= max(math.sqrt(PIXELS / (camera.width * camera.height)), LEAST_WIDTH / width)
     return camera.resized(round(zoom * camera.width), round(zoom * camera.height))
 
 
