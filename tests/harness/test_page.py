@@ -63,7 +63,7 @@ def test_effects_show_interval_direction_and_verdict_in_the_colour_of_the_rows_c
     Page(tmp_path)
 
     axes = figures["effects"].axes[0]
-    _, interval, dot = axes.lines
+    interval, dot = (line for line in axes.lines if line.get_transform() is axes.transData)  # and not the rules
     assert interval.get_xdata() == pytest.approx([-0.52484, -0.47516], abs=1e-5)
     assert dot.get_xdata() == pytest.approx([-0.5])
     assert axes.get_title("left") == "← better"
