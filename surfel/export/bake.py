@@ -1,7 +1,8 @@
 """The colours that a scene's photos show at points of a mesh, blended."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,22 +18,61 @@ from surfel.scene import Scene, View
 _DEPTH_SLACK = 0.005  # of its depth, that a point may be behind the first surface on its ray
 _BACK_WEIGHT = 0.01  # a face's back has the same texels, but they are its front's if any photo shows that
 _FADE = 0.05  # of a photo's sides, in which its weight falls to nothing
+_TRIAL_TEXELS, _TRIALS = 20_000, 5
+_MOST_TRUST = 4  # of a photo, over the median one
+
+
+class _Sight(NamedTuple):
+    """What one photo shows."""
+
+    texels: Tensor  # (M,) indices
+    colors: Tensor  # (M, 3)
+    weights: Tensor  # (M,)
 
 
 def baked(scene: Scene, texels: Texels, occluders: Sequence[Mesh]) -> tuple[np.ndarray, np.ndarray]:
     """Which texels a training photo shows, (N,) bool, and their colours, uint8. `occluders` include their own mesh."""
     tracers = [Tracer(scene.frame.mesh_from_input(mesh)) for mesh in occluders]
     points = torch.from_numpy(scene.frame.points_from_input(texels.points)).float()
-    sums = torch.zeros(len(points), 4)
-    for view in tqdm(scene.views, unit="photo", leave=False, disable=None):
-        # A view keeps its pixels once they are decoded, and a copy lets them go.
-        sums.index_add_(0, *_seen(copy(view), tracers, points, torch.from_numpy(texels.normals)))
-    shown = sums[:, 3] > 0
-    return shown.numpy(), (sums[shown, :3] / sums[shown, 3:]).round().clamp(0, 255).byte().numpy()
+    normals = torch.from_numpy(texels.normals)
+
+    def sights(stride: int) -> Iterator[_Sight]:
+        for view in tqdm(scene.views, unit="photo", leave=False, disable=None):
+            # A view keeps its pixels once they are decoded, and a copy lets them go.
+            yield _seen(copy(view), tracers, points[::stride], normals[::stride])
+
+    trust = _trust(list(sights(1 + len(points) // _TRIAL_TEXELS)))
+    colors, shown = _blended(sights(1), trust, len(points))
+    return shown.numpy(), colors[shown].round().clamp(0, 255).byte().numpy()
 
 
-def _seen(view: View, tracers: Sequence[Tracer], points: Tensor, normals: Tensor) -> tuple[Tensor, Tensor]:
-    """Which points are within the photo, and (M, 4): their weighted colours and their weights."""
+def _trust(sights: Sequence[_Sight]) -> Tensor:
+    """Each photo's weight: the less, the more it differs from the blend, as by flare, blur or another exposure."""
+    trust = torch.ones(len(sights))
+    for _ in range(_TRIALS):
+        colors, _ = _blended(sights, trust, _TRIAL_TEXELS)
+        variances = torch.stack(
+            [
+                (each.colors - colors[each.texels]).square().mean(1) @ each.weights / each.weights.sum()
+                for each in sights
+            ]
+        )
+        # A photo that shows nothing has no variance, and one that is alone agrees with itself.
+        typical = variances.nanmedian().nan_to_num().clamp(min=1)
+        trust = (typical / variances).nan_to_num(1).clamp(max=_MOST_TRUST)
+    return trust
+
+
+def _blended(sights: Iterable[_Sight], trust: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The colours, (count, 3), which are 0 where no photo shows a texel, and where one does, (count,) bool."""
+    sums, totals = torch.zeros(count, 3), torch.zeros(count)
+    for sight, factor in zip(sights, trust, strict=True):
+        sums.index_add_(0, sight.texels, (factor * sight.weights)[:, None] * sight.colors)
+        totals.index_add_(0, sight.texels, factor * sight.weights)
+    return (sums / totals[:, None]).nan_to_num(), totals > 0
+
+
+def _seen(view: View, tracers: Sequence[Tracer], points: Tensor, normals: Tensor) -> _Sight:
     camera = view.camera
     to_grid = torch.tensor([[2 / camera.width, 0, -1], [0, 2 / camera.height, -1], [0, 0, 1]], dtype=torch.float64)
     rays = points - camera.centre.float()
@@ -53,5 +93,4 @@ def _seen(view: View, tracers: Sequence[Tracer], points: Tensor, normals: Tensor
     weights = torch.maximum(facing, -_BACK_WEIGHT * facing) * (camera.pinhole[0] * camera.pinhole[1]) / depths**3
     weights *= (2 - (depths - sampled[3]) / (_DEPTH_SLACK / 2 * depths)).clamp(0, 1)
     weights *= (margins / (2 * _FADE * depths)).clamp(max=1)
-    sampled[3] = 1
-    return inside, (weights * sampled).T
+    return _Sight(inside, sampled[:3].T, weights)

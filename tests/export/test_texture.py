@@ -71,6 +71,13 @@ def test_two_faces_carry_a_photos_pattern(tmp_path, name):
     assert errors.mean() < 2 and errors.max() < 12 and (tmp_path / "é #1.jpg").read_text() == "mine"
 
 
+def test_a_photo_with_flare_hardly_counts(tmp_path):
+    flared = replace(photo(0), image=photo(0).image // 2 + 127)
+    away = replace(flared, camera=pinhole(160, 120, 130, world_to_camera=np.diag([-1.0, 1, -1, 1])))
+    points, colors = baked(tmp_path / "a.glb", square(1, 4), scene_of(photo(-0.5), flared, away, photo(0.5)))
+    assert np.abs(colors - pattern(points)).mean() < 3  # an even blend is 21 off
+
+
 def test_what_hides_the_surface_is_not_painted_on_it(tmp_path):
     scene = scene_of(photo(-0.5, post=True), photo(0.5, post=True))
     points, colors = baked(tmp_path / "a.glb", square(1, 4), scene, [square(0.15, 2)])
