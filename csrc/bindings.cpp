@@ -211,6 +211,25 @@ void bind_multiview_loss(nb::handle workspace, nb::handle cameras, float noise, 
       MultiviewOptions{camera, neighbour, noise, tolerance, cutoff, 1.f / pixels, weight});
 }
 
+// Each neighbour is (camera, corners).
+void bind_plane_costs(nb::handle workspace, nb::handle view, nb::handle grey, nb::list neighbours, int spacing,
+                      float noise, float likeness, nb::handle planes, nb::handle costs, nb::handle contrast) {
+  const Camera camera = camera_of(view);
+  const int count = int(nb::len(planes));
+  if (neighbours.size() > kMaxStereoNeighbours || spacing * kStereoRadius > kStereoMargin / 2)
+    throw std::invalid_argument("too many neighbours, or too wide a window");
+  StereoOptions options{camera, {}, int(neighbours.size()), count, spacing, noise, likeness};
+  for (int index = 0; index < options.neighbour_count; ++index) {
+    const Camera other = camera_of(neighbours[index][0]);
+    options.neighbours[index] = {other, address<uint32_t>(neighbours[index][1], pixel_count(other))};
+  }
+  const size_t pixels = pixel_count(camera);
+  const size_t padded = size_t(camera.width + 2 * kStereoMargin) * (camera.height + 2 * kStereoMargin);
+  const StereoArrays arrays{address(grey, padded), address(planes, 3 * count * pixels), address(costs, count * pixels),
+                            address(contrast, pixels)};
+  run(plane_costs, workspace, arrays, options);
+}
+
 // Each update is (values, first moments, second moments, gradients, step, rate, later rate, SH degree).
 void bind_adam_step(nb::handle workspace, nb::list updates) {
   std::vector<AdamArrays> tensors;
@@ -243,6 +262,8 @@ NB_MODULE(SURFEL_MODULE, module) {
   module.def("expose_backward", bind_expose_backward, arg(), arg(), arg(), arg(), arg().none());
   module.def("normal_loss", bind_normal_loss);
   module.def("multiview_loss", bind_multiview_loss);
+  module.def("plane_costs", bind_plane_costs);
+  module.attr("STEREO_MARGIN") = kStereoMargin;
   module.def("adam_step", bind_adam_step);
   module.def("update_statistics", bind_update_statistics);
 }

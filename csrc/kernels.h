@@ -12,6 +12,7 @@
 #include "math/normal_loss.h"
 #include "math/photometric.h"
 #include "math/projection.h"
+#include "math/stereo.h"
 #include "math/update.h"
 
 namespace surfel {
@@ -133,6 +134,8 @@ struct NormalLossArrays {
 void normal_loss(const Runtime&, const NormalLossArrays&, const Camera&, const NormalLossOptions&);
 
 void multiview_loss(const Runtime&, const MultiviewArrays&, const MultiviewOptions&);
+
+void plane_costs(const Runtime&, const StereoArrays&, const StereoOptions&);
 
 // One parameter tensor. Of each kShFloats values in a row, the first three move at `rate`, the others before `active`
 // at `later_rate`, and the rest may be skipped: they have never had a gradient. Only the SH make use of that.

@@ -1,6 +1,7 @@
 // Multi-view consistency: three passes over the image, a pack of a row at a time.
 #include <vector>
 
+#include "cpu/image_lanes.h"
 #include "cpu/parallel.h"
 #include "cpu/rows.h"
 #include "kernels.h"
@@ -9,18 +10,6 @@ namespace surfel {
 namespace {
 
 constexpr int kRowsPerTask = 8, kFloatsPerTask = 1 << 16;
-
-struct PackLanes {
-  using F = Pack;
-  static constexpr int kCount = kLanes;
-
-  SURFEL_INLINE static Pack load(const float* from) { return surfel::load(from); }
-  SURFEL_INLINE static void store(float* to, Pack pack) { surfel::store(to, pack); }
-  template <class At>
-  SURFEL_INLINE static Pack make(At at) {
-    return make_pack(at);
-  }
-};
 
 template <class Pass>
 __attribute__((flatten)) void pass_over_row(const MultiviewArrays arrays, const MultiviewOptions options,

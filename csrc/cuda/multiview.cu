@@ -1,21 +1,10 @@
 // Multi-view consistency: one kernel for each of its three passes, and one thread for each pixel.
+#include "cuda/image_lanes.cuh"
 #include "cuda/stream.cuh"
 #include "cuda/warp.cuh"
 
 namespace surfel {
 namespace {
-
-struct ThreadLane {
-  using F = float;
-  static constexpr int kCount = 1;
-
-  SURFEL_INLINE static float load(const float* from) { return *from; }
-  SURFEL_INLINE static void store(float* to, float value) { *to = value; }
-  template <class At>
-  SURFEL_INLINE static float make(At at) {
-    return at(0);
-  }
-};
 
 enum class Pass { kWarp, kCompare, kCollect };
 
