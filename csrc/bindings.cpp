@@ -196,7 +196,8 @@ void bind_normal_loss(nb::handle workspace, nb::handle view, bool expected_depth
 }
 
 void bind_multiview_loss(nb::handle workspace, nb::handle cameras, float noise, float tolerance, float cutoff,
-                         float weight, nb::handle maps, nb::handle photos, nb::handle loss, nb::handle gradients) {
+                         float weight, nb::handle maps, nb::handle photos, nb::handle masks, nb::handle loss,
+                         nb::handle gradients) {
   const Camera camera = camera_of(cameras[0]), neighbour = camera_of(cameras[1]);
   const size_t pixels = pixel_count(camera);
   const MultiviewArrays arrays{address(maps[0], pixels),
@@ -204,6 +205,8 @@ void bind_multiview_loss(nb::handle workspace, nb::handle cameras, float noise, 
                                address(maps[2], 3 * pixels),
                                address<uint8_t>(photos[0], 3 * pixels),
                                address<uint8_t>(photos[1], 3 * pixel_count(neighbour)),
+                               address<uint8_t>(masks[0], pixels),
+                               address<uint8_t>(masks[1], pixel_count(neighbour)),
                                address(loss, 1),
                                address(gradients[0], pixels),
                                address(gradients[1], pixels)};
@@ -212,13 +215,12 @@ void bind_multiview_loss(nb::handle workspace, nb::handle cameras, float noise, 
 }
 
 // Each neighbour is (camera, corners).
-void bind_plane_costs(nb::handle workspace, nb::handle view, nb::handle grey, nb::list neighbours, int spacing,
-                      float noise, float likeness, nb::handle planes, nb::handle costs, nb::handle contrast) {
+void bind_plane_costs(nb::handle workspace, nb::handle view, nb::handle grey, nb::list neighbours, float noise,
+                      float likeness, nb::handle planes, nb::handle costs, nb::handle contrast) {
   const Camera camera = camera_of(view);
   const int count = int(nb::len(planes));
-  if (neighbours.size() > kMaxStereoNeighbours || spacing * kStereoRadius > kStereoMargin / 2)
-    throw std::invalid_argument("too many neighbours, or too wide a window");
-  StereoOptions options{camera, {}, int(neighbours.size()), count, spacing, noise, likeness};
+  if (neighbours.size() > kMaxStereoNeighbours) throw std::invalid_argument("too many neighbours");
+  StereoOptions options{camera, {}, int(neighbours.size()), count, noise, likeness};
   for (int index = 0; index < options.neighbour_count; ++index) {
     const Camera other = camera_of(neighbours[index][0]);
     options.neighbours[index] = {other, address<uint32_t>(neighbours[index][1], pixel_count(other))};

@@ -19,7 +19,7 @@ from surfel.raster.maps import Maps
 from surfel.raster.native import render
 from surfel.scene import Scene, View
 from surfel.settings import Settings
-from surfel.surfels import Surfels
+from surfel.surfels import BACKDROP, Surfels
 
 LEARNED_FORMAT = 1
 
@@ -72,6 +72,12 @@ class Model:
             }
             with replacing(learned_file(Path(path))) as temporary:
                 np.savez(temporary, format=LEARNED_FORMAT, **arrays)
+
+    def without_backdrop(self) -> Self:
+        """Only the surfels that stand for surfaces. It is the same object if it has never had a backdrop."""
+        if BACKDROP not in self.surfels.extras:
+            return self
+        return replace(self, surfels=self.surfels[self.surfels.extras[BACKDROP].flatten() < 0.5])
 
     @torch.no_grad()
     def render(self, view: View | Camera, **options: Any) -> Maps:

@@ -45,7 +45,7 @@ class Data:
     max_pixels: Count | None = None  # of a photo, in place of a downscale; with neither it is at most 1600 wide
     photos: str | None = None  # the photo folder of a COLMAP scene, if it is not images/
     holdout: Annotated[int, Ge(2)] | None = None  # every so-manyth view is a test view
-    object: bool | None = None  # of `folder`: whether to remove the background; null does if the photos are cut out
+    object: bool | None = None  # of `folder`: whether masks show an object, or hide pixels; null goes by alpha
     lpips: bool = True  # whether test views are scored by LPIPS too
     f1_distance: Annotated[float, Gt(0), Le(20)] | None = None  # of `dtu` and `demo`: F1's threshold, in mm
     tau: Positive | None = None  # of `tnt` and `folder`: F1's threshold, in the truth's units
@@ -127,7 +127,7 @@ class Warmup:
 
 @dataclass(frozen=True)
 class Schedule:
-    """Milestones, in steps counted from 1. The last six act only through the settings that follow them."""
+    """Milestones, in steps counted from 1. The last seven act only through the settings that follow them."""
 
     position_decay: Count = 30_000  # the position's learning rate falls until this step
     sh_interval: Count = 1000  # between rises of the SH degree
@@ -138,6 +138,7 @@ class Schedule:
     # Between opacity resets, while densifying. With null there are none, and no surfel is pruned for its size.
     reset_interval: Count | None = follows("schedule.period")
     steps: Count = 30_000  # the schedule's length
+    stereo_share: Annotated[float, Gt(0), Le(1)] = 1  # of the steps, that `recipe=best` takes after its dense start
     settle: StepNumber = 15_000  # where `recipe=best` stops densifying
     period: Count = 3000  # of the opacity resets, and of `prune=paper`
     dist_warmup: StepNumber = 3000  # of `warmup=code`
@@ -172,10 +173,14 @@ class Densify:
 
 @dataclass(frozen=True)
 class Start:
-    """The first surfels, one for each of the scene's points."""
+    """The first surfels."""
 
+    points: Literal["sparse", "stereo"] = "sparse"  # the scene's own, or those and what stereo finds in the photos
     size: Positive = 1  # in distances to the nearest points
-    normals: Literal["random", "fitted"] = "random"  # `fitted` are those of the nearest points' plane
+    normals: Literal["random", "fitted"] = "random"  # `fitted` are those of the surface, or the nearest points' plane
+    opacity: Fraction = 0.1  # of each
+    planes: bool = True  # of `stereo`: whether plain regions of a room or a building take the planes of their edges
+    backdrop: bool = True  # of `stereo`: whether far surfels, which are not meshed, stand behind what has no depth
 
 
 @dataclass(frozen=True)
@@ -213,6 +218,8 @@ class MeshSettings:
     octree_depth: Annotated[int, Ge(2), Le(14)] = 10  # of `poisson`: the depth of its octree
     principal_point: Literal["exact", "shifted"] = "exact"  # shifted is half a pixel off, as in the first release
     min_opacity: Annotated[float, Ge(0), Lt(1)] = 0.05  # of `poisson`: fainter surfels are left out
+    voxel_pixels: Positive = 1  # of `tsdf` with no `voxel`: a voxel's side, in pixels at the subject's depth
+    max_faces: Annotated[int, Ge(1000)] | None = None  # a larger mesh is decimated to so many
     options: dict[str, Any] = field(default_factory=dict)
 
 
@@ -223,7 +230,7 @@ class Loss:
     weight: NonNegative = REQUIRED  # 0 turns it off
     after: StepNumber = 0  # it applies after this step
     lr: NonNegative | None = None  # the learning rate of its parameters and its per-surfel tensors
-    priors: dict[str, str] = field(default_factory=dict)  # per-photo maps: for each name, a folder in the scene's
+    priors: dict[str, str] = field(default_factory=dict)  # per-photo maps: for each name, a folder, from the scene's
     options: dict[str, Any] = field(default_factory=dict)
 
 

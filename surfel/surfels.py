@@ -20,6 +20,7 @@ from surfel.splat_file import numbered, read_splats
 MAX_SH_DEGREE = 3
 SH_COEFFICIENTS = (MAX_SH_DEGREE + 1) ** 2
 SH_CONSTANT = 0.28209479177387814  # the degree-0 basis function
+BACKDROP = "backdrop"  # the extra tensor that is 1 for a surfel which only stands in for a far background, or else 0
 
 
 def _extra_names(name: str, shape: Sequence[int]) -> list[str]:

@@ -5,6 +5,8 @@ defaults:
 data:
   downscale: null
   max_pixels: ${unless:${data.downscale},150_000}
+mesh:
+  max_faces: 1_200_000  # 25 MB
 train:
   densify:
     max_surfels: 150_000

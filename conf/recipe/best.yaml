@@ -4,20 +4,25 @@
 defaults:
   - override /dist: none
   - override /depth: median
-  - override /warmup: early
+  - override /warmup: none
   - override /normal: strong
   - override /normal_rays: paper
   - override /filter_depth: paper
   - override /signal: absolute
   - override /prune: strict
-loss: [multiview]
+loss:
+  multiview:
+    after: 0
+normal:
+  form: paper  # the release's also rewards opacity, which spreads sheets over plain backgrounds
 raster:
   filter_variance: 0.03  # the release's filter widens every outline by about a pixel
 schedule:
   reset_interval: null
-  position_decay: ${schedule.steps}  # so that the surfels settle before the last step of 15k
+  position_decay: ${times:${schedule.steps},${schedule.stereo_share}}
   densify_before: ${schedule.settle}
 train:
+  iterations: ${times:${schedule.steps},${schedule.stereo_share}}
   ssim_contrast: 0.01  # counts texture down to about 2.5 grey levels
   rates:
     final_position: 1.6e-5
@@ -25,5 +30,7 @@ train:
   densify:
     split_size: 0.003  # a clone only stacks another layer on the surface
   start:
-    size: 0.4  # so that no surfel bridges a hollow
+    points: stereo
+    size: 0.55  # so that no surfel bridges a hollow
     normals: fitted
+    opacity: 0.4

@@ -21,7 +21,9 @@ struct PackLanes {
 #if SURFEL_LANES == 1
     for (int byte = 0; byte < 4; ++byte) bytes[byte] = float(words[int(indices)] >> 8 * byte & 255);
 #else
-    const Words found = bits_of(gather(words, Words(__builtin_convertvector(indices.raw, Ints)) * 4));
+    // On Zen 5 this is faster than the instruction that gathers.
+    const Words places = Words(__builtin_convertvector(indices.raw, Ints));
+    const Words found = make_words([&](int index) { return words[word(places, index)]; });
     SURFEL_UNROLL
     for (int byte = 0; byte < 4; ++byte) bytes[byte] = __builtin_convertvector(Ints(found >> 8 * byte & 255), Floats);
 #endif

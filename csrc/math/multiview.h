@@ -26,6 +26,7 @@ struct MultiviewOptions {
 struct MultiviewArrays {
   const float *depth_sum, *alpha, *normal;
   const uint8_t *photo, *neighbour_photo;
+  const uint8_t *valid, *neighbour_valid;  // zero on the pixels to ignore, or null if there are none
   float *loss, *by_depth_sum, *by_alpha;
 };
 
@@ -76,11 +77,17 @@ struct MultiviewPixels {
     if (!any(seen)) return;
 
     const F left = select(seen, floor(u), F(0.f)), top = select(seen, floor(v), F(0.f));
+    auto first_corner = [&](int index) { return int(lane(top, index)) * other.width + int(lane(left, index)); };
     auto corner = [&](int right, int down) {
-      return grey(arrays.neighbour_photo, [&](int index) {
-        return (int(lane(top, index)) + down) * other.width + int(lane(left, index)) + right;
-      });
+      return grey(arrays.neighbour_photo, [&](int index) { return first_corner(index) + down * other.width + right; });
     };
+    if (arrays.valid) seen = seen && Lanes::make([&](int index) { return float(arrays.valid[pixel(index)]); }) > 0.f;
+    if (arrays.neighbour_valid) {
+      seen = seen && Lanes::make([&](int index) {
+                       const uint8_t* at = arrays.neighbour_valid + first_corner(index);
+                       return float(at[0] && at[1] && at[other.width] && at[other.width + 1]);
+                     }) > 0.f;
+    }
     const F first = corner(0, 0), below = corner(0, 1), rise = corner(1, 0) - first, rise_below = corner(1, 1) - below;
     const F by_u = rise + (rise_below - rise) * (v - top), by_v = below - first + (rise_below - rise) * (u - left);
     const F by_depth = (by_u * other.fx * (along.x - point.x * inverse_z * along.z) +

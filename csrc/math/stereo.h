@@ -10,7 +10,8 @@ namespace surfel {
 
 constexpr int kStereoRadius = 2, kStereoSide = 2 * kStereoRadius + 1, kStereoSamples = kStereoSide * kStereoSide;
 constexpr int kMaxStereoNeighbours = 8;
-constexpr int kStereoMargin = 32;  // around the view's grey image: room for a window, and for a last pack of lanes
+constexpr float kMaxStretch = 6.f;  // of a window's area
+constexpr int kStereoMargin = 20;   // around the view's grey image: room for a window, and for a last pack of lanes
 
 struct StereoNeighbour {
   Camera camera;
@@ -21,9 +22,8 @@ struct StereoOptions {
   Camera camera;
   StereoNeighbour neighbours[kMaxStereoNeighbours];
   int neighbour_count, plane_count;
-  int spacing;      // of the window's samples, in pixels
-  float noise;      // a variance of grey values, added to all three moments
-  float likeness;   // a sample that differs from the middle one by this much counts half
+  float noise;     // a variance of grey values, added to all three moments
+  float likeness;  // a sample that differs from the middle one by this much counts half
 };
 
 struct StereoArrays {
@@ -41,14 +41,16 @@ struct StereoPixels {
   const StereoArrays& arrays;
   const StereoOptions& options;
   const int x, y;
-  F weights[kStereoSamples], deviations[kStereoSamples];  // the latter are weighted too
-  F middle, variance;
+  F weights[kStereoSamples]{}, deviations[kStereoSamples]{};  // the latter are weighted too
+  F middle{}, variance{};
 
   SURFEL_INLINE void score() {
     const Camera& camera = options.camera;
     const int64_t pixels = int64_t(camera.width) * camera.height, first = int64_t(y) * camera.width + x;
     const int count = camera.width - x < Lanes::kCount ? camera.width - x : Lanes::kCount;
-    auto read = [&](const float* map) { return Lanes::make([&](int at) { return map[first + (at < count ? at : 0)]; }); };
+    auto read = [&](const float* map) {
+      return Lanes::make([&](int at) { return map[first + (at < count ? at : 0)]; });
+    };
     auto write = [&](float* map, F values) {
       for (int at = 0; at < count; ++at) map[first + at] = lane(values, at);
     };
@@ -77,7 +79,7 @@ struct StereoPixels {
     F total = 1e-6f, mean = 0.f;
     for (int sample = 0; sample < kStereoSamples; ++sample) {
       const int right = sample % kStereoSide - kStereoRadius, down = sample / kStereoSide - kStereoRadius;
-      const F value = Lanes::load(centre + (down * stride + right) * options.spacing);
+      const F value = Lanes::load(centre + down * stride + right);
       const F weight = 1.f / (1.f + square((value - middle) * (1.f / options.likeness)));
       weights[sample] = select(value >= 0.f && middle >= 0.f, weight, F(0.f)), deviations[sample] = value - middle;
       total = total + weights[sample], mean = mean + weights[sample] * deviations[sample];
@@ -100,16 +102,16 @@ struct StereoPixels {
     const F per_z = 1.f / max(point.z, F(1e-3f)), across = point.x * per_z, down = point.y * per_z;
     auto step = [&](const Vec3<float>& axis, F slope, float focal) {
       const Vec3<F> move = broadcast<F>(other.from_world(axis)) + shift * slope;
-      const F scale = per_z * (options.spacing / focal);
+      const F scale = per_z * (1.f / focal);
       return Vec2<F>{(move.x - across * move.z) * scale * other.fx, (move.y - down * move.z) * scale * other.fy};
     };
     const Vec2<F> by_x = step(camera.right, plane.x, camera.fx), by_y = step(camera.down, plane.y, camera.fy);
     const F u = across * other.fx + other.cx, v = down * other.fy + other.cy;
-    const float last_u = other.width - 1, last_v = other.height - 1, area = square(float(options.spacing));
+    const float last_u = other.width - 1, last_v = other.height - 1;
     // A window that is mirrored is seen from behind, and one that is squeezed or stretched much says little.
     const F stretch = by_x.x * by_y.y - by_x.y * by_y.x;
     const auto seen = inverse_depth > 0.f && point.z > 1e-3f && u >= 0.f && v >= 0.f && u <= last_u && v <= last_v &&
-                      stretch > area / 6 && stretch < area * 6 && middle >= 0.f;
+                      stretch > 1 / kMaxStretch && stretch < kMaxStretch && middle >= 0.f;
     if (!any(seen)) return 1.f;
 
     F sum = 0.f, squares = 0.f, products = 0.f;

@@ -23,7 +23,7 @@ from surfel.settings import RELEASE, Data, MeshSettings, Settings
 
 _PART_KEYS = {"data": "kind", "mesh": "method", "strategy": "name"}
 _IMPLYING_KEYS = ("device", "cluster.kind", "surfels_file", "data.kind", "mesh.method", "strategy.name")
-_MESHERS_KEYS = {"resolution": "unbounded", "octree_depth": "poisson", "min_opacity": "poisson"}
+_MESHERS_KEYS = {"voxel_pixels": "tsdf", "resolution": "unbounded", "octree_depth": "poisson", "min_opacity": "poisson"}
 _OPEN_KEYS = re.compile(r".*\.(priors|better|sbatch)\.[^.]+")  # the last name is the user's own
 _CURVES = ("photometric", "distortion", "normal", "silhouette", "loss", "step", "surfels")
 # Where the protocol turns a loss off, asking for one of its forms takes the first of these weights that is not 0.

@@ -35,9 +35,9 @@ def shows_object(capture: Capture) -> bool:
         mask = load_pixels(stored, (64, 64)).mask if stored.mask or photo.header.has_alpha else None
         clear.append(0 if mask is None else 1 - mask.mean())
     if is_object := bool(np.median(clear) > LEAST_CLEAR):
-        logger.info("The photos show an object, so their background is removed. data.object=false keeps it.")
+        logger.info("The photos show an object, so their background is removed. data.object=false only ignores it.")
     elif not capture.masks_show_object and any(photo.mask for photo in capture.photos):
-        logger.info("The masks only keep pixels out of the mesh. If they show an object, set data.object=true.")
+        logger.info("Masked pixels are ignored. If the masks show an object, set data.object=true.")
     return is_object
 
 

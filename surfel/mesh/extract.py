@@ -10,6 +10,7 @@ import torch
 from surfel.camera import Camera
 from surfel.errors import SurfelError
 from surfel.frame import SceneFrame
+from surfel.mesh.decimate import decimated
 from surfel.mesh.frames import Render
 from surfel.mesh.mesh import Mesh
 from surfel.model import Model
@@ -17,6 +18,7 @@ from surfel.parts import load_part
 from surfel.raster.maps import Maps
 from surfel.scene import Scene, View
 from surfel.settings import DepthKind, Settings
+from surfel.surfels import MAX_SH_DEGREE
 
 Renderer = Callable[..., Maps]  # of a view or a camera, with the options of `surfel.render`
 
@@ -33,24 +35,33 @@ def extract_mesh(model: Model, scene: Scene, settings: Settings) -> Mesh:
             camera = Camera(camera.intrinsics + shift, camera.world_to_camera, camera.width, camera.height)
         return View(view.name, camera, view.image, view.mask)
 
+    solid = model.without_backdrop()
     true_views = {for_mesher(view): view for view in scene.decode().views}
 
     def render(view: View | Camera, **options: Any) -> Maps:
         camera = view if isinstance(view, Camera) else view.camera
-        maps = copy(model.render(true_views.get(view) or units.camera_from_input(camera), **options))  # type: ignore[arg-type]
+        true_view = true_views.get(view) or units.camera_from_input(camera)  # type: ignore[arg-type]
+        maps = copy(solid.render(true_view, **options))
         for name in {"depth_sum", "median_depth"} & vars(maps).keys():
-            setattr(maps, name, getattr(maps, name) / units.scale)
+            depths = getattr(maps, name) / units.scale
+            setattr(maps, name, depths if solid is model else torch.where(maps.alpha > 0.5, depths, 0))
+        if solid is not model:  # the colours were fitted with the backdrop showing through
+            maps.color = model.render(
+                true_view, sh_degree=options.get("sh_degree", MAX_SH_DEGREE), geometry=False
+            ).color
         return maps
 
     method = settings.mesh.method
     with torch.no_grad():
-        surfels = units.surfels_to_input(model.surfels)
+        surfels = units.surfels_to_input(solid.surfels)
         mesh = load_part("mesh", method, settings)(surfels, list(true_views), render, settings.mesh)
     if not isinstance(mesh, Mesh) or not len(mesh.faces) or np.shape(mesh.faces)[1:] != (3,):
         raise SurfelError(f"mesh={method} must return a surfel.Mesh, with at least one triangle.")
     mesh = Mesh(np.asarray(mesh.vertices, np.float64), np.asarray(mesh.faces), np.asarray(mesh.colors))
     if mesh.colors.dtype != np.uint8 or mesh.colors.shape != mesh.vertices.shape:
         raise SurfelError(f"The colours of mesh={method} must be (V, 3) uint8.")
+    if settings.mesh.max_faces:
+        mesh = decimated(mesh, settings.mesh.max_faces)
     return position.mesh_to_input(mesh)
 
 

@@ -29,9 +29,9 @@ class Grid:
     def plan(cls, settings: MeshSettings, survey: Survey) -> "Grid":
         max_depth = float(settings.max_depth or survey.default_max_depth)
         near = survey.nearer_than(max_depth)
-        footprint = float(np.median(near.footprints))
-        voxel = settings.voxel or footprint
-        truncation = settings.truncation or TRUNCATION_IN_VOXELS * voxel
+        footprint = near.typical(near.footprints)
+        voxel = settings.voxel or settings.voxel_pixels * footprint
+        truncation = settings.truncation or max(TRUNCATION_IN_VOXELS * (settings.voxel or footprint), 3 * voxel)
         if truncation < voxel:
             raise SurfelError(f"mesh.truncation={truncation:g} must be at least mesh.voxel={voxel:.3g}.")
 

@@ -32,7 +32,8 @@ def poisson(
     """The rendered depths only choose the surfels and the signs of their normals."""
     survey = Survey.of(Frames(views, render))
     max_depth = settings.max_depth or survey.default_max_depth
-    footprint = float(np.median(survey.nearer_than(max_depth).footprints))
+    near = survey.nearer_than(max_depth)
+    footprint = near.typical(near.footprints)
     tolerance = settings.truncation or TRUNCATION_IN_VOXELS * footprint
     sizes = (
         f"mesh.min_opacity={settings.min_opacity:g}, mesh.truncation={tolerance:.3g} and "

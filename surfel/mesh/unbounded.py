@@ -40,7 +40,7 @@ def _fuse(frames: Frames, settings: MeshSettings) -> Mesh:
     footprints = survey.footprints * space.shrinkage((survey.points - space.centre).T)
     grid = Grid.plan(
         replace(settings, voxel=settings.voxel or 4 * space.radius / settings.resolution, max_depth=max_depth),
-        Survey(space.contract(survey.points), survey.depths, footprints),
+        Survey(space.contract(survey.points), survey.depths, footprints, survey.interest),
     )
     # Pixels about a voxel apart, as those on a slope are further apart than the median.
     grid = replace(grid, stride=int(np.clip(grid.voxel / np.median(footprints), 1, grid.stride)))

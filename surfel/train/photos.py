@@ -9,7 +9,7 @@ from torch import Tensor
 from surfel.errors import SurfelError
 from surfel.losses.masking import blanked
 from surfel.scene import Scene
-from surfel.train.neighbours import find_neighbours
+from surfel.stereo.neighbours import find_neighbours
 
 MAX_SHARE = 0.25  # of a GPU's memory; the rest is for the surfels
 

@@ -19,6 +19,7 @@ class Purpose(IntEnum):
     SPLITS = 2
     PARTS = 3
     LIBRARIES = 4
+    START = 5
 
 
 def generator(seed: int, purpose: Purpose, index: int = 0) -> np.random.Generator:

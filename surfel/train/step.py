@@ -78,7 +78,7 @@ class Step:
 
     @property
     def neighbours(self) -> list[TrainingView]:
-        """The other views that look the same way, nearest first."""
+        """The other views that see what this one does from a useful angle, best first."""
         return [*map(self.view._all.__getitem__, self.view._photos.neighbours[self.view.index])]
 
     @cached_property

@@ -70,7 +70,7 @@ class Trainer:
         self.extra = [ExtraLoss(name, self.photos, settings, device) for name in settings.active_losses]
 
         if surfels is None:
-            first = first_model(scene, settings)
+            first = first_model(scene, settings, device)
             surfels = first.surfels.to(device)
             for loss in self.extra:
                 loss.take_learned(first.learned)

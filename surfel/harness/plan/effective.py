@@ -6,7 +6,8 @@ from surfel.config.schema import Config, plain
 from surfel.parts import is_ours
 from surfel.settings import Settings, TrainingSettings
 
-_FOLLOWED = ("steps", "settle", "period", "dist_warmup", "normal_warmup", "early_warmup")  # only by other settings
+# These act only through the settings that follow them.
+_FOLLOWED = ("steps", "stereo_share", "settle", "period", "dist_warmup", "normal_warmup", "early_warmup")
 _LOADING = ("downscale", "max_pixels", "photos", "holdout", "object")
 _SCORING = ("f1_distance", "tau", "sampling")
 
@@ -67,6 +68,9 @@ def _training(settings: Settings, config: Config) -> Config:
     if not is_ours("strategy", settings.strategy.name):
         return training  # it is shown all of them
     training["schedule"] = {key: value for key, value in config["schedule"].items() if key not in _FOLLOWED}
+    if settings.train.start.points == "sparse":
+        start = {key: value for key, value in config["train"]["start"].items() if key not in ("planes", "backdrop")}
+        training["train"] = config["train"] | {"start": start}
     training["warmup"] = {term: step for term, step in config["warmup"].items() if config[term]["weight"]}
     if not (settings.dist.weight and settings.dist.form == "ndc_sq"):
         del training["ndc"]

@@ -12,5 +12,7 @@ def loss(step: Step, weight: float, neighbours: int, noise: float, tolerance: fl
     picks = torch.randperm(len(near), generator=step.random).tolist()[:neighbours]
     for other in (near[pick] for pick in picks):
         pair, share = ((view.camera, other.camera), (view.pixels, other.pixels)), 1 / len(picks)
-        total.add_(add_warped_ncc_loss(step.gradients, share * weight, *pair, noise, tolerance, cutoff), alpha=share)
+        valid = view.valid, other.valid
+        value = add_warped_ncc_loss(step.gradients, share * weight, *pair, noise, tolerance, cutoff, valid)
+        total.add_(value, alpha=share)
     return total

@@ -8,12 +8,13 @@ import torch
 from surfel import SurfelError, Surfels
 from surfel.scene import Scene
 from surfel.settings import TrainingSettings
-from surfel.surfels import logit, rotation_matrices
+from surfel.surfels import BACKDROP, logit, rotation_matrices
 from surfel.train.adam import Adam
 from surfel.train.randomness import Purpose, generator
 from surfel.train.step import Step
 
 SPLIT_SHRINK = 1.6
+BACKDROP_SHARE = 0.2  # of its signal, or a backdrop would take the budget from the surfaces
 
 
 class Strategy:
@@ -56,6 +57,8 @@ class Strategy:
         rules, schedule, surfels = self.settings.train.densify, self.settings.schedule, optimizer.surfels
         sums, counts = statistics.unbind(1)
         signals = sums / counts.clamp(min=1)
+        if BACKDROP in surfels.extras:
+            signals = torch.where(surfels.extras[BACKDROP] > 0.5, BACKDROP_SHARE * signals, signals)
         chosen = signals >= rules.threshold
         if rules.max_surfels and int(chosen.sum()) > (room := max(rules.max_surfels - len(surfels), 0)):
             chosen[signals.argsort(descending=True, stable=True)[room:]] = False
