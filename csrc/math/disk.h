@@ -38,6 +38,16 @@ struct Disk : Body<F> {
             square(middle.y) - weight * dot(row_y, row_y), clearance(level) < -0.05f * square(centre.z)};
   }
 
+  // Whether all of that circle lies beyond one side of the view, and a pixel more. `origin` is the projected centre.
+  SURFEL_INLINE MaskOf<F> is_beside(F level, const Vec2<F>& origin, const Camera& camera) const {
+    auto beyond = [&](const Vec3<F>& row, F offset, float side) {
+      const Vec3<F> gap = row + row_z * offset;
+      return gap.z * side > 1.01f * sqrt(level * (square(gap.x) + square(gap.y)));
+    };
+    return beyond(row_x, origin.x + 1.f, -1.f) || beyond(row_x, origin.x - float(camera.width), 1.f) ||
+           beyond(row_y, origin.y + 1.f, -1.f) || beyond(row_y, origin.y - float(camera.height), 1.f);
+  }
+
   SURFEL_INLINE Square<F> bounding_square() const {
     const Ellipse<F> box = ellipse(kBoxLevel);
     return {box.centre, max(sqrt(max(max(box.xx, box.yy), F(0.f))), F(kFilterRadius)),

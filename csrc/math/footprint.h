@@ -57,7 +57,12 @@ SURFEL_INLINE Footprint<F> find_footprint(const Shape& shape, const Splat<F>& sp
 
   const F disc = Shape::kFiltered ? sqrt(max(footprint.disc_radius_squared, F(0.f))) : F(-2 * kMaxRadius);
   const Vec2<F> filter{splat.origin.x + splat.filter_centre.x, splat.origin.y + splat.filter_centre.y};
-  const F half_x = select(closed, sqrt(xx), F(kMaxRadius)), half_y = select(closed, sqrt(yy), F(kMaxRadius));
+  // A disk that reaches behind the camera has no bounded image, but most such are far off to a side.
+  F unbounded = kMaxRadius;
+  if constexpr (Shape::kFiltered) {
+    if (any(seen && !closed)) unbounded = select(shape.is_beside(level, splat.origin, camera), -unbounded, unbounded);
+  }
+  const F half_x = select(closed, sqrt(xx), unbounded), half_y = select(closed, sqrt(yy), unbounded);
   const F x0 = max(ceil(min(footprint.centre.x - half_x, filter.x - disc)), left);
   const F y0 = max(ceil(min(footprint.centre.y - half_y, filter.y - disc)), top);
   const F x1 = min(floor(max(footprint.centre.x + half_x, filter.x + disc)) + 1.f, right);

@@ -12,7 +12,8 @@ MAX_COST = 0.7
 MIN_CONTRAST = 2.0  # a variance of grey values
 AGREES, PASSES, HIDES = 0.7, -2.1, 8  # gaps, in pixels of disparity
 MIN_COSINE = 0.4  # between the normals of two views that agree
-MIN_SHARE = 0.4  # of the views that could see a point. A highlight matches in only a few
+# A highlight matches in only a few of the views that could see it. With blur or rough poses, so does everything.
+MIN_SHARE = 0.7  # of those views, or the scene's usual share if that is less
 ON_SURFACE = 4  # in pixels' footprints, along the ray
 
 
@@ -38,13 +39,19 @@ def votes_on(view: StereoView) -> Votes:
 
 
 def keep_agreed(views: Sequence[StereoView]) -> list[Tensor]:
-    """Sets where each view's planes are known. Returns where two or more neighbours agree with those."""
+    """Sets where each view's planes are known. Returns where two neighbours agree, which a fit can make do with."""
     for view in views:
         view.known = (view.costs < MAX_COST) & (view.contrast > MIN_CONTRAST) & (view.inverse_depths > 0)
     votes = [votes_on(view) for view in views]
-    for view, (agreeing, passing, able) in zip(views, votes, strict=True):
-        view.known &= (agreeing > passing) & (agreeing >= MIN_SHARE * able)
-    return [view.known & (each.agreeing >= 2) for view, each in zip(views, votes, strict=True)]
+    shares = [each.agreeing / each.able.clamp(min=1) for each in votes]
+    for view, (agreeing, passing, _) in zip(views, votes, strict=True):
+        view.known &= agreeing > passing
+    usual = torch.cat([share[view.known][::7] for view, share in zip(views, shares, strict=True)]).median()
+    print("usual",usual,end=' ')
+    twice = [view.known & (each.agreeing >= 2) for view, each in zip(views, votes, strict=True)]
+    for view, share in zip(views, shares, strict=True):
+        view.known &= share >= usual.clamp(max=MIN_SHARE)
+    return twice
 
 
 def are_solid(points: Tensor, views: Sequence[StereoView]) -> Tensor:

@@ -60,7 +60,7 @@ def _first_surfels(scene: Scene, seed: int, train: Train, device: torch.device) 
         return _surfels_on(sparse, seed, train.primitive, train.start)
     if np.ptp(sparse.colors, axis=0).any():  # or they are random points
         room = int(min(MOST_SEEDS, (1 - SEED_SHARE - BACKDROP_SHARE) * budget))
-        seeds = Seeds.joined([seeds, stereo.solid(_in_gaps(sparse, seeds)).some(room, random)])
+        seeds = Seeds.joined([seeds, _in_gaps(sparse, seeds).some(room, random)])
     solid = len(seeds.spacings)
     if train.start.backdrop and not scene.is_object:
         seeds = Seeds.joined([seeds, stereo.backdrop().some(int(min(MOST_SEEDS, BACKDROP_SHARE * budget)), random)])

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from surfel.data.benchmark import Benchmark
-from surfel.data.priors import prior_files
+from surfel.data.priors import prior_files, prior_folder
 from surfel.digest import data_digest
 from surfel.errors import SurfelError
 from surfel.harness.plan.effective import parts_of
