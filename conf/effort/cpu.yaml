@@ -1,7 +1,7 @@
 # @package _global_
 # A mesh in a few minutes on a laptop.
 defaults:
-  - override /schedule: quick
+  - override /schedule: short
 data:
   downscale: null
   max_pixels: ${unless:${data.downscale},150_000}

@@ -47,7 +47,6 @@ def keep_agreed(views: Sequence[StereoView]) -> list[Tensor]:
     for view, (agreeing, passing, _) in zip(views, votes, strict=True):
         view.known &= agreeing > passing
     usual = torch.cat([share[view.known][::7] for view, share in zip(views, shares, strict=True)]).median()
-    print("usual",usual,end=' ')
     twice = [view.known & (each.agreeing >= 2) for view, each in zip(views, votes, strict=True)]
     for view, share in zip(views, shares, strict=True):
         view.known &= share >= usual.clamp(max=MIN_SHARE)

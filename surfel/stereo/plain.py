@@ -11,7 +11,7 @@ from torch import Tensor
 from surfel.stereo.agreement import votes_on
 from surfel.stereo.view import StereoView, dot
 
-GRADIENTS = (2, 4, 8)  # in grey values a pixel: regions are bounded by edges of each strength in turn
+GRADIENTS = (1.2, 3, 7)  # in grey values a pixel: regions are bounded by edges of each strength in turn
 MIN_REGION = 60  # pixels
 RIM, FILLED_RIM = 3, 1  # pixels around a region that give evidence, and that take its plane
 MIN_EVIDENCE, MAX_EVIDENCE = 12, 200  # pixels
@@ -35,7 +35,7 @@ class _Plane(NamedTuple):
 def fill_plain(
     views: Sequence[StereoView], evidence: Sequence[Tensor], axes: np.ndarray, random: np.random.Generator
 ) -> list[Tensor]:
-    """Gives the views each plane that two neighbours find as well. Returns where it did."""
+    """Gives the views each plane that two neighbours find as well, or one where few see it. Returns where it did."""
     before = [(view.planes, view.known) for view in views]
     filled = []
     for view, sure in zip(views, evidence, strict=True):
@@ -45,8 +45,8 @@ def fill_plain(
         filled.append(fits & view.usable & (dot(planes, view.rays) > 0))
         view.planes, view.known = torch.where(filled[-1], planes, view.planes), view.known | filled[-1]
     votes = [votes_on(view) for view in views]
-    for view, where, (agreeing, passing, _), (planes, known) in zip(views, filled, votes, before, strict=True):
-        where &= (agreeing >= 2) & (agreeing > passing)
+    for view, where, (agreeing, passing, able), (planes, known) in zip(views, filled, votes, before, strict=True):
+        where &= (agreeing > passing) & (agreeing >= (able // 2).clamp(max=2))
         view.planes, view.known = torch.where(where, view.planes, planes), known | where
     return filled
 
@@ -76,7 +76,7 @@ class _Regions:
                 tiles = inside // width // TILE * width + inside % width // TILE
                 _, first, tile_of = np.unique(tiles, return_index=True, return_inverse=True)
                 chosen, support = self._choose(found, self._rays[inside[first]], rays, inverse_depths)
-                worth = np.where(support > MIN_SUPPORT, support * count**0.15, 0)[tile_of]
+                worth = np.where(support > MIN_SUPPORT, support, 0)[tile_of]
                 wins = worth > best[inside]
                 best[inside[wins]], planes[inside[wins]] = worth[wins], chosen[tile_of[wins]]
         return planes.T.reshape(self._view.rays.shape)

@@ -46,6 +46,7 @@ def other_files(stage: str, settings: Settings) -> list[Path]:
         if (given := settings.init or settings.surfels_file or settings.mesh_file) and not given.is_file():
             raise SurfelError(f"There is no file {given}.")
         for loss in settings.active_losses.values() if stage == "train" else ():
-            files += [file for folder in loss.priors.values() for file in prior_files(settings.data.folder / folder)]
+            folders = [prior_folder(settings.data.folder, folder) for folder in loss.priors.values()]
+            files += [file for folder in folders for file in prior_files(folder)]
         files += [given, *given.parent.glob(f"{given.stem}.learned.npz")] if given else []
     return files + [file for part in parts_of(stage, settings) for file in part_files(*part, settings)]
