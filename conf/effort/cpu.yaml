@@ -1,7 +1,7 @@
 # @package _global_
 # A mesh in a few minutes on a laptop.
 defaults:
-  - override /schedule: short
+  - override /schedule: quick
 data:
   downscale: null
   max_pixels: ${unless:${data.downscale},150_000}

@@ -25,6 +25,7 @@ train:
   iterations: ${times:${schedule.steps},${schedule.stereo_share}}
   ssim_contrast: 0.01  # counts texture down to about 2.5 grey levels
   rates:
+    position: 3e-4
     final_position: 1.6e-5
     rotation: 4e-3
   densify:

@@ -6,7 +6,8 @@ sh_interval: 200
 densify_after: 200
 densify_before: 2000
 steps: 3000
-settle: 2000
+stereo_share: 0.4
+settle: 800
 period: 700
 dist_warmup: 700
 normal_warmup: 1200

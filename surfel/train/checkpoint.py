@@ -8,9 +8,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from surfel.config.schema import plain
 from surfel.errors import SurfelError
 from surfel.files import replacing
 from surfel.train.trainer import Trainer
+from surfel.train.weights import unweighted
 
 FORMAT = 2
 _SINCE_FORMAT_1 = {"means": "first_moments", "variances": "second_moments"}
@@ -44,6 +46,9 @@ def restore_checkpoint(path: Path, trainer: Trainer) -> float:
                 _SINCE_FORMAT_1.get(group, group) + dot + name: tensors[group + dot + name]
                 for group, dot, name in named
             }
+            config = plain(trainer.settings)  # and its terms were weighted
+            values["curves"] = [unweighted(row, config) for row in values["curves"]]
+            values["sums"] = unweighted(values["sums"], config)
             trainer.strategy.statistics = tensors["statistics"].to(trainer.surfels.means.device)
         trainer.load_state((values, tensors))
     except (zipfile.BadZipFile, EOFError, KeyError, IndexError, ValueError, pickle.UnpicklingError) as error:

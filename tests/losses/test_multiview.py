@@ -119,3 +119,17 @@ def test_options_that_would_divide_by_zero_are_refused():
     maps, *views = two_views()
     with pytest.raises(SurfelError, match="must be positive"):
         warped_ncc_loss(Maps(**maps), *views, 0, 0.05, 0.9)
+
+
+def test_masked_pixels_of_either_photo_have_no_effect(device):
+    maps, cameras, photos = two_views(radius=0.98)
+    valid = [torch.ones(photo.shape[:2], dtype=torch.bool, device=device) for photo in photos]
+    valid[0][10:16, 12:22] = valid[1][22:28, 20:30] = False
+
+    def found(paint, valid_given):
+        painted = [photo.masked_fill(~each.cpu()[..., None], paint) for photo, each in zip(photos, valid, strict=True)]
+        return loss_and_gradients(lambda *given: warped_ncc_loss(*given, valid_given), maps, device, cameras, painted)
+
+    assert all(map(torch.equal, found(0, valid), found(255, valid)))
+    for partly in ((valid[0], None), (None, valid[1])):
+        assert found(0, partly)[0] != found(255, partly)[0]
