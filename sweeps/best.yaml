@@ -1,4 +1,4 @@
-# Our recipe against the release's, on the same photos with the same schedule, voxel and scorer.
+# Our recipe against the release's, with the same photos, voxel and scorer.
 title: "recipe=best against recipe=code"
 overrides: [data=demo]
 rows:

@@ -6,7 +6,7 @@ data:
   downscale: null
   max_pixels: ${unless:${data.downscale},150_000}
 mesh:
-  max_faces: 1_200_000  # 25 MB
+  max_faces: 1_000_000  # about 27 MB
 train:
   densify:
     max_surfels: 150_000

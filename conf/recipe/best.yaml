@@ -5,7 +5,7 @@ defaults:
   - override /dist: none
   - override /depth: median
   - override /warmup: none
-  - override /normal: strong
+  - override /normal: strong_paper
   - override /normal_rays: paper
   - override /filter_depth: paper
   - override /signal: absolute
@@ -13,8 +13,10 @@ defaults:
 loss:
   multiview:
     after: 0
-normal:
-  form: paper  # the release's also rewards opacity, which spreads sheets over plain backgrounds
+    # From a dense start most windows already match, so one that does not is probably a highlight.
+    weight: 1.5
+    tolerance: 0.02
+    cutoff: 0.4
 raster:
   filter_variance: 0.03  # the release's filter widens every outline by about a pixel
 schedule:
@@ -25,7 +27,7 @@ train:
   iterations: ${times:${schedule.steps},${schedule.stereo_share}}
   ssim_contrast: 0.01  # counts texture down to about 2.5 grey levels
   rates:
-    position: 3e-4
+    position: 5e-4
     final_position: 1.6e-5
     rotation: 4e-3
   densify:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from surfel.stereo.view import StereoView, dot, transformed, unit
 
@@ -15,8 +14,6 @@ AGREES, PASSES, HIDES = 0.7, -2.1, 8  # gaps, in pixels of disparity
 MIN_COSINE = 0.4  # between the normals of two views that agree
 # A highlight matches in only a few of the views that could see it. With blur or rough poses, so does everything.
 MIN_SHARE = 0.7  # of those views, or the scene's usual share if that is less
-DARK_SHARE = 0.4  # of that, where there is no highlight
-BRIGHTER = 5  # grey values, than its surroundings
 ON_SURFACE = 4  # in pixels' footprints, along the ray
 
 
@@ -52,15 +49,8 @@ def keep_agreed(views: Sequence[StereoView]) -> list[Tensor]:
     usual = torch.cat([share[view.known][::7] for view, share in zip(views, shares, strict=True)]).median()
     twice = [view.known & (each.agreeing >= 2) for view, each in zip(views, votes, strict=True)]
     for view, share in zip(views, shares, strict=True):
-        view.known &= share >= usual.clamp(max=MIN_SHARE) * torch.where(_is_bright(view), 1, DARK_SHARE)
+        view.known &= share >= usual.clamp(max=MIN_SHARE)
     return twice
-
-
-def _is_bright(view: StereoView) -> Tensor:
-    """(H, W) bool: where a window may hold a highlight."""
-    grey = view.colors.mean(0, keepdim=True)
-    near, far = (functional.avg_pool2d(grey, side, 1, side // 2, count_include_pad=False) for side in (5, 21))
-    return functional.max_pool2d(near - far, 5, 1, 2)[0] > BRIGHTER
 
 
 def are_solid(points: Tensor, views: Sequence[StereoView]) -> Tensor:

@@ -61,12 +61,11 @@ def _first_surfels(scene: Scene, seed: int, train: Train, device: torch.device) 
     if np.ptp(sparse.colors, axis=0).any():  # or they are random points
         room = int(min(MOST_SEEDS, (1 - SEED_SHARE - BACKDROP_SHARE) * budget))
         seeds = Seeds.joined([seeds, _in_gaps(sparse, seeds).some(room, random)])
+    if scene.is_object or not train.start.backdrop:
+        return _surfels_on(seeds, seed, train.primitive, train.start)
     solid = len(seeds.spacings)
-    if train.start.backdrop and not scene.is_object:
-        seeds = Seeds.joined([seeds, stereo.backdrop().some(int(min(MOST_SEEDS, BACKDROP_SHARE * budget)), random)])
+    seeds = Seeds.joined([seeds, stereo.backdrop().some(int(min(MOST_SEEDS, BACKDROP_SHARE * budget)), random)])
     surfels = _surfels_on(seeds, seed, train.primitive, train.start)
-    if len(surfels) == solid:
-        return surfels
     return replace(surfels, extras={BACKDROP: (torch.arange(len(surfels)) >= solid).float()})
 
 

@@ -117,6 +117,8 @@ def test_its_stopped_job_and_its_checkpoint(out):
         assert {*file.files} == {*restored, "state"}
         assert all(torch.equal(torch.from_numpy(file[name]), tensor) for name, tensor in restored.items())
     assert list(trainer.run())[-1] == 301 and [row["step"] for row in trainer.watch.curves] == [*range(50, 301, 50)]
+    normals = [row["normal"] for row in trainer.watch.curves]
+    assert max(normals) < 4 * min(normals)  # those from before the stop have lost their weight of 0.05 too
 
 
 @pytest.mark.parametrize("folder", sweep_folders(REPORTS), ids=lambda folder: folder.name)

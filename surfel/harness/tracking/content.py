@@ -59,7 +59,8 @@ def _warmup(settings: Settings) -> str:
 
 def _normal(settings: Settings) -> str:
     form, weight = settings.normal.form, settings.normal.weight
-    options = {("code", 4 * Data.normal_weight): "strong", (form, Data.normal_weight): form, (form, 0): "none"}
+    strong = "strong" if form == "code" else "strong_paper"
+    options = {(form, 4 * Data.normal_weight): strong, (form, Data.normal_weight): form, (form, 0): "none"}
     return options.get((form, weight), f"{form} at {weight:g}")
 
 

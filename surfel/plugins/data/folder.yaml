@@ -11,4 +11,4 @@ data:
   lpips: false  # it needs a download
 mesh:
   clusters: 50
-  voxel_pixels: 1.5  # real photos give no finer relief, only noise
+  voxel_pixels: 2  # real photos give no finer relief, only noise
