@@ -127,7 +127,7 @@ class Warmup:
 
 @dataclass(frozen=True)
 class Schedule:
-    """Milestones, in steps counted from 1. The last seven act only through the settings that follow them."""
+    """Milestones, in steps counted from 1. The last eight act only through the settings that follow them."""
 
     position_decay: Count = 30_000  # the position's learning rate falls until this step
     sh_interval: Count = 1000  # between rises of the SH degree
@@ -139,6 +139,7 @@ class Schedule:
     reset_interval: Count | None = follows("schedule.period")
     steps: Count = 30_000  # the schedule's length
     stereo_share: Annotated[float, Gt(0), Le(1)] = 1  # of the steps, that `recipe=best` takes after its dense start
+    stereo_decay: Count = 4000  # where the position's learning rate stops falling in `recipe=best`
     settle: StepNumber = 15_000  # where `recipe=best` stops densifying
     period: Count = 3000  # of the opacity resets, and of `prune=paper`
     dist_warmup: StepNumber = 3000  # of `warmup=code`

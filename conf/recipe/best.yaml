@@ -21,7 +21,7 @@ raster:
   filter_variance: 0.03  # the release's filter widens every outline by about a pixel
 schedule:
   reset_interval: null
-  position_decay: ${times:${schedule.steps},${schedule.stereo_share}}
+  position_decay: ${schedule.stereo_decay}  # surfels that start on the surface need long strides only at first
   densify_before: ${schedule.settle}
 train:
   iterations: ${times:${schedule.steps},${schedule.stereo_share}}

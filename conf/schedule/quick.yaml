@@ -7,6 +7,7 @@ densify_after: 200
 densify_before: 2000
 steps: 3000
 stereo_share: 0.4
+stereo_decay: 1200
 settle: 800
 period: 700
 dist_warmup: 700

@@ -22,7 +22,13 @@ def test_every_number_in_the_settings_is_part_of_some_stage_s_identity():
     settings = configure()
     numbers = {key: value for key, value in leaves(plain(settings)) if type(value) in (int, float)}
     unused = ["mesh.resolution", "mesh.octree_depth", "mesh.min_opacity"]  # other meshers'
-    unused += ["schedule.settle", "schedule.early_warmup", "data.paper_dist_weight"]  # other recipes'
+    unused += [
+        "schedule.settle",
+        "schedule.stereo_share",
+        "schedule.stereo_decay",
+        "schedule.early_warmup",
+    ]  # other recipes'
+    unused += ["data.paper_dist_weight"]
     assert len(numbers) > 30
     for key, value in numbers.items() - {(key, numbers[key]) for key in unused}:
         changed = configure(f"{key}={(2 if value < 2 else value - 1) if isinstance(value, int) else value * 0.9}")

@@ -17,9 +17,10 @@ OWN = {
     "code": [*LATE, "schedule.reset_interval=45"],
     "paper": ["schedule.reset_interval=45", "schedule.prune_interval=40"],
     "3dgs": ["schedule.reset_interval=45"],
-    "best": [*LATE, "loss.multiview.after=10", "train.densify.prune_opacity=0.08"],
+    # Stereo picks among near ties, so with it each back end would start from other surfels.
+    "best": [*LATE, "loss.multiview.after=10", "train.start.points=sparse", "train.densify.prune_opacity=0.3"],
 }
-# As version 0.1.0 gives them: the count of surfels, and each weighted term's mean over steps 1 to 50, and 51 to 60.
+# The count of surfels, and each weighted term's mean over steps 1 to 50, and 51 to 60. All but `best` are 0.1.0's.
 GOLDEN = {
     "code": [
         {"surfels": 682, "photometric": 0.222516, "distortion": 0.055783, "normal": 0.024052},
@@ -31,8 +32,8 @@ GOLDEN = {
     ],
     "3dgs": [{"surfels": 1200, "photometric": 0.221751}, {"surfels": 1200, "photometric": 0.270882}],
     "best": [
-        {"surfels": 1038, "photometric": 0.261227, "normal": 0.097722, "multiview": 0.003995},
-        {"surfels": 1038, "photometric": 0.227669, "normal": 0.194136, "multiview": 0.014773},
+        {"surfels": 562, "photometric": 0.242853, "normal": 0.019782, "multiview": 0.019753},
+        {"surfels": 562, "photometric": 0.225567, "normal": 0.034090, "multiview": 0.015597},
     ],
 }
 ROUNDING = 2e-4  # twice the greatest difference between the back ends

@@ -58,7 +58,7 @@ def by_autograd(trainer, step):
     total += 0.3 * part(step) if part else 0
     for other in step.neighbours if "multiview" in chosen.loss else ():
         pair = (view.camera, other.camera), (view.pixels, other.pixels)
-        total += 0.8 * warped_ncc_loss(maps, *pair, 0.0015, 0.05, 0.9) / len(step.neighbours)
+        total += 1.5 * warped_ncc_loss(maps, *pair, 0.0015, 0.02, 0.4) / len(step.neighbours)
     *gradients, by_screen = torch.autograd.grad(total, [*trainer.optimizer.parameters().values(), screen])
     return total.item(), gradients, by_screen
 

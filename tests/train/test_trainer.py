@@ -153,7 +153,7 @@ def test_a_fitted_start_lies_in_the_surface(scene):
     ball = replace(scene, points=directions, point_colors=torch.zeros(2000, 3))
     fitted = initial_surfels(ball, 0, start=settings("recipe=best").train.start)
     assert (fitted.normals() * directions).sum(1).abs().min() > 0.97
-    assert torch.allclose(fitted.log_scales.exp(), 0.4 * initial_surfels(ball, 0).log_scales.exp())
+    assert torch.allclose(fitted.log_scales.exp(), 0.55 * initial_surfels(ball, 0).log_scales.exp())
 
 
 def test_an_object_s_black_background_is_cleared_of_black_surfels(scene):

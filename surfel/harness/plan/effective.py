@@ -7,7 +7,16 @@ from surfel.parts import is_ours
 from surfel.settings import Settings, TrainingSettings
 
 # These act only through the settings that follow them.
-_FOLLOWED = ("steps", "stereo_share", "settle", "period", "dist_warmup", "normal_warmup", "early_warmup")
+_FOLLOWED = (
+    "steps",
+    "stereo_share",
+    "stereo_decay",
+    "settle",
+    "period",
+    "dist_warmup",
+    "normal_warmup",
+    "early_warmup",
+)
 _LOADING = ("downscale", "max_pixels", "photos", "holdout", "object")
 _SCORING = ("f1_distance", "tau", "sampling")
 

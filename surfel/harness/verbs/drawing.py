@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from surfel.data.benchmark import Benchmark
@@ -32,10 +33,12 @@ def reconstruction_of(run: Run, device: str, plugins: Path | None = None, box: B
     """`device` replaces the run's own, which may have been another machine's. `box` is in the input's coordinates."""
     file, settings = run.file(MODEL), run.settings_here(device, plugins)
     benchmark, scene = _scene_of(settings)
-    frame, surfels = scene.frame, Model.load(file, scene, settings).surfels
-    centres = frame.points_to_input(surfels.means.cpu().numpy())
-    if box:
-        surfels = surfels[torch.from_numpy(box.select(centres))]
+    frame, model = scene.frame, Model.load(file, scene, settings)
+
+    def centres_of(model: Model) -> np.ndarray:
+        return frame.points_to_input(model.surfels.means.cpu().numpy())
+
+    surfels = model.surfels[torch.from_numpy(box.select(centres_of(model)))] if box else model.surfels
 
     def load_mesh() -> Mesh:
         mesh = Mesh.load(run.file(MESH))
@@ -44,5 +47,5 @@ def reconstruction_of(run: Run, device: str, plugins: Path | None = None, box: B
     return Reconstruction(
         f"{run.folder.parent.name}: {run.label}", frame, [view.camera for view in scene.views], surfels,
         load_mesh if run.has(MESH) else None, settings.raster, settings.depth.kind, settings.train.background_color,
-        benchmark.up(centres),
+        benchmark.up(centres_of(model.without_backdrop())),
     )  # fmt: skip
