@@ -44,7 +44,8 @@ def probe_points(scene: Scene) -> list[np.ndarray]:
             nearest = KDTree(np.column_stack([x[seen], y[seen]]) / z[seen, None]).query(places, NEAR_POINTS)[1]
             depths = np.sort(z[seen][nearest])[:, 1]  # the farther ones may be hidden, and the nearest a stray
         else:
-            depths = np.full(len(places), np.median(np.linalg.norm(points - view.camera.centre.numpy(), axis=1)))
+            ranges = np.linalg.norm(points - view.camera.centre.numpy(), axis=1)
+            depths = np.full(len(places), np.median(ranges) if len(ranges) else 2 * scene.extent)
         grid = view.camera.resized(GRID, GRID).unproject(torch.from_numpy(depths.reshape(GRID, GRID)))
         probes.append(grid.reshape(-1, 3).numpy())
     return probes

@@ -27,8 +27,10 @@ logger = logging.getLogger(__name__)
 
 
 def compute(inputs: "Inputs", stage: "Stage") -> dict[str, Any]:
-    trainer = Trainer(inputs.scene, inputs.run.settings)
-    started = time.monotonic() - _resume(stage.checkpoint, trainer)
+    scene, started = inputs.scene.decode(), time.monotonic()  # finding the start is part of a method's time
+    trainer = Trainer(scene, inputs.run.settings)
+    if earlier := _resume(stage.checkpoint, trainer):
+        started = time.monotonic() - earlier
     saved_at = drawn_at = time.monotonic()
     total = trainer.settings.train.iterations
     preview_interval = CHECK_INTERVAL * max(1, total // (PREVIEWS * CHECK_INTERVAL))
