@@ -152,6 +152,7 @@ class Rates:
     """Adam's learning rates."""
 
     position: Positive = 1.6e-4  # at first, in scene extents: 1.1 times the radius of the cameras' spread
+    position_pixels: Positive | None = None  # a limit on the first, in pixels at the depth of the scene's points
     final_position: Positive = 1.6e-6  # at the end of its decay
     rotation: NonNegative = 1e-3  # of the quaternions
     scale: NonNegative = 5e-3  # of the scales' logarithms

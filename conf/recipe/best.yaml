@@ -28,6 +28,7 @@ train:
   ssim_contrast: 0.01  # counts texture down to about 2.5 grey levels
   rates:
     position: 5e-4
+    position_pixels: 0.3  # or a long lens, or large photos, would shake the surface apart
     final_position: 1.6e-5
     rotation: 4e-3
   densify:

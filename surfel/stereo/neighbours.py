@@ -51,6 +51,13 @@ def probe_points(scene: Scene) -> list[np.ndarray]:
     return probes
 
 
+def pixel_footprint(scene: Scene) -> float:
+    """A pixel's side at the usual depth of the scene's points."""
+    pairs = zip(scene.views, probe_points(scene), strict=True)
+    ranges = [(np.linalg.norm(probes - view.camera.centre.numpy(), axis=1), view.camera) for view, probes in pairs]
+    return float(np.median([each / camera.pinhole[0] for each, camera in ranges]))
+
+
 def _projection(camera: Camera) -> np.ndarray:
     """(3, 4), onto an image whose sides are 1."""
     return (camera.intrinsics @ camera.world_to_camera[:3]).numpy() / [[camera.width], [camera.height], [1]]

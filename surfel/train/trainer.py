@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import fields
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -20,6 +21,7 @@ from surfel.raster.maps import Maps
 from surfel.raster.native import render
 from surfel.scene import Scene
 from surfel.settings import Settings, TrainingSettings
+from surfel.stereo.neighbours import pixel_footprint
 from surfel.surfels import Surfels
 from surfel.train.adam import Adam
 from surfel.train.objective import Objective
@@ -204,11 +206,19 @@ class Trainer:
         most = self.settings.train.sh_degree
         return most if self.settings.init else min(step // self.settings.schedule.sh_interval, most)
 
-    def rates(self, step: int) -> dict[str, float]:
+    @cached_property
+    def _first_position_rate(self) -> float:
         rates = self.settings.train.rates
-        decay = (rates.final_position / rates.position) ** min(step / self.settings.schedule.position_decay, 1)
+        if rates.position_pixels is None:
+            return rates.position
+        limit = rates.position_pixels * pixel_footprint(self.scene) / self.extent
+        return min(rates.position, max(limit, rates.final_position))
+
+    def rates(self, step: int) -> dict[str, float]:
+        rates, first = self.settings.train.rates, self._first_position_rate
+        decay = (rates.final_position / first) ** min(step / self.settings.schedule.position_decay, 1)
         return self._part_rates | {
-            "means": rates.position * decay * self.extent,
+            "means": first * decay * self.extent,
             "quats": rates.rotation,
             "log_scales": rates.scale,
             "opacity_logits": rates.opacity,

@@ -177,3 +177,16 @@ def test_exposure_gains_forgive_a_photo_its_brightness(scene):
         return first_terms(Trainer(replace(scene, views=views), settings(exposure), model))["photometric"]
 
     assert loss("exposure=gains") < 0.1 * loss("exposure=none")
+
+
+@pytest.mark.parametrize("focal", [20, 2000])
+def test_a_surfel_s_first_stride_is_limited_in_pixels(scene, focal):
+    """The points are a speck, 3 from each camera."""
+    views = [
+        replace(view, camera=pinhole(40, 30, focal, world_to_camera=view.camera.world_to_camera))
+        for view in scene.views
+    ]
+    speck = replace(scene, views=tuple(views), points=1e-3 * scene.points)
+    trainer = Trainer(speck, settings("train.rates.position_pixels=0.1"))
+    assert trainer.rates(0)["means"] == pytest.approx(min(1.6e-4 * scene.extent, 0.1 * 3 / focal), rel=0.01)
+    assert trainer.rates(10**6)["means"] == pytest.approx(1.6e-6 * scene.extent)
