@@ -8,7 +8,7 @@ from surfel.metrics.image import psnr
 from surfel.train import objective
 from surfel.train.start import initial_surfels
 from surfel.train.trainer import Trainer
-from tests.support import photographed_scene, random_scene, same, settings, trained
+from tests.support import photographed_scene, pinhole, random_scene, same, settings, trained
 
 EARLY = ["schedule.densify_after=10", "schedule.densify_interval=20", "schedule.sh_interval=10", "warmup=none"]
 
