@@ -60,6 +60,6 @@ def test_all_that_the_package_imports_is_declared():
             if isinstance(node, ast.Import | ast.ImportFrom):
                 names = [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
                 imported |= {name.partition(".")[0] for name in names}
-    owners = packages_distributions()
+    owners = {"xatlas": ["xatlas"]} | packages_distributions()  # Python 3.11 overlooks a module that is only compiled
     for module in imported - {*sys.stdlib_module_names, "surfel", "gsplat"}:  # the peer is timed only where it is found
         assert declared & {name.lower().replace("_", "-") for name in owners[module]}, module

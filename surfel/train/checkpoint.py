@@ -3,12 +3,12 @@
 import json
 import pickle
 import zipfile
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from surfel.config.schema import plain
 from surfel.errors import SurfelError
 from surfel.files import replacing
 from surfel.train.trainer import Trainer
@@ -46,7 +46,7 @@ def restore_checkpoint(path: Path, trainer: Trainer) -> float:
                 _SINCE_FORMAT_1.get(group, group) + dot + name: tensors[group + dot + name]
                 for group, dot, name in named
             }
-            config = plain(trainer.settings)  # and its terms were weighted
+            config = asdict(trainer.settings)  # and its terms were weighted
             values["curves"] = [unweighted(row, config) for row in values["curves"]]
             values["sums"] = unweighted(values["sums"], config)
             trainer.strategy.statistics = tensors["statistics"].to(trainer.surfels.means.device)

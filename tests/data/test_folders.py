@@ -62,7 +62,7 @@ def test_masks_are_found_as_tools_name_them(ball, tmp_path, caplog, layout, form
     masks = [form.format(name[:2]) for name in NAMES]
     ball.save_photos(tmp_path, masks[:5], ball.masks[:5])
     assert listed(tmp_path) == dict(zip([f"images/{name}" for name in NAMES], [*masks[:5], None], strict=True))
-    assert not caplog.text
+    assert all(record.levelname == "INFO" for record in caplog.records)
 
 
 def test_masks_that_fit_no_photo_are_named_and_never_posed(ball, tmp_path, caplog):

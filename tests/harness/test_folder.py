@@ -104,9 +104,9 @@ def test_a_sweep_file_from_another_system_reads_the_same(tmp_path):
 @pytest.mark.parametrize(
     ("overrides", "has_gpu", "expected"),
     [
-        ("", False, ("best", 3000, 150_000, "gains")),
+        ("", False, ("best", 1200, 150_000, "gains")),
         ("", True, ("best", 15000, 1_600_000, "gains")),
-        ("device=cpu", True, ("best", 3000, 150_000, "gains")),
+        ("device=cpu", True, ("best", 1200, 150_000, "gains")),
         ("cluster=slurm", False, ("best", 15000, 1_600_000, "gains")),
         ("effort=gpu schedule=30k", False, ("best", 30000, 1_600_000, "gains")),
         ("recipe=code data.max_pixels=999", False, ("code", 3000, 999, "none")),
@@ -121,7 +121,7 @@ def test_the_defaults_suit_the_device_and_the_command_line_beats_them(monkeypatc
 def test_a_run_says_what_it_chose_and_how_long_it_will_take(tmp_path):
     root = Ball.shot(4, width=800).save_photos(tmp_path / "photos")
     said = call("run", "data=folder", f"data.root={root}", "device=cpu", "dry_run=true", f"out={tmp_path}")
-    assert re.search(r"recipe=best trains 3000 steps at 447x335, on the CPU, in roughly \d min", said)
+    assert re.search(r"recipe=best trains 1200 steps at 447x335, on the CPU, in roughly \d min", said)
 
 
 @pytest.mark.parametrize("kind", ["dtu", "tnt", "m360", "folder"])

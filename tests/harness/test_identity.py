@@ -156,7 +156,7 @@ def test_comments_errors_the_gpu_s_kernels_and_the_other_stages_retrain_nothing(
 @pytest.mark.parametrize(
     ("file", "old", "new"),
     [
-        ("train/start.py", "OPACITY = 0.1", "OPACITY = 0.2"),
+        ("train/start.py", "NEIGHBOURS = 3", "NEIGHBOURS = 4"),
         ("plugins/strategy/adaptive.py", "SPLIT_SHRINK = 1.6", "SPLIT_SHRINK = 1.5"),
         ("losses/multiview.py", "import torch\n", "import torch\nSCALE = 2\n"),
         ("data/load.py", "torch.from_numpy(colors)", "torch.from_numpy(colors // 2)"),

@@ -26,7 +26,8 @@ LINES = [(row, "x", n, {"chamfer": x + n * x / 100, "f1": x / 4}) for row, x in 
 
 @pytest.fixture(scope="module")
 def reported(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("reported")
+    folder = tmp_path_factory.mktemp("reported") / "sweep"  # as its copies are named, since LaTeX labels hold that
+    folder.mkdir()
     save_report(write_sweep(folder, LINES, Layout(title="First")))
     return folder
 

@@ -245,7 +245,7 @@ def test_a_recipe_is_logged_with_the_values_that_it_used(tmp_path):
     sweep.runs[0].conclude("It was never started.")
     follow.finish_tracking(sweep, WANDB)
     config = mirrors(sweep)["run"]["config"]
-    assert config.items() > {"recipe": "best", "warmup": "early", "normal": "strong", "dist": "none"}.items()
+    assert config.items() > {"recipe": "best", "warmup": "none", "normal": "strong_paper", "dist": "none"}.items()
     assert config["settings"]["normal"]["weight"] == 0.2 and config["settings"]["loss"]["multiview"]["weight"] > 0
 
 

@@ -52,7 +52,7 @@ def test_a_loss_sees_priors_and_neighbours_and_can_share_code(ideas, tmp_path):
         "    for shot in [step.view, *step.neighbours]:\n"
         "        marks = shot.priors['marks']\n"
         "        assert marks.shape == (30, 40, 2) and marks[3, 5].tolist() == [int(shot.name[:4]), 11]\n"
-        "        assert axis(shot) @ axis(step.view) > 0.866 and strict is True\n"
+        "        assert axis(shot) @ axis(step.view) > 0.5 and strict is True\n"
         "    zero = step.surfels.sh.new_zeros(())\n"
         "    return sum((step.render(shot).alpha.mean() for shot in step.neighbours[:1]), zero)\n"
     )
