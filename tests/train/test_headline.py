@@ -1,4 +1,4 @@
-"""`recipe=best` against `recipe=code`, on the one built-in scene that it was not tuned on."""
+"""`recipe=best` against `recipe=code`, on a built-in scene."""
 
 import surfel
 
